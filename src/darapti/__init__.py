@@ -1,0 +1,45 @@
+"""Which logic does a language model follow, and where in the network does that choice live?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from darapti.api.compare import compare as compare
+    from darapti.api.dry_run import dry_run as dry_run
+    from darapti.api.evaluate import evaluate as evaluate
+    from darapti.api.finetune import finetune as finetune
+    from darapti.api.items import items as items
+    from darapti.api.patch import patch as patch
+    from darapti.api.probe import probe as probe
+    from darapti.api.score import score as score
+    from darapti.api.steer import steer as steer
+    from darapti.api.study import study as study
+    from darapti.benchmark.published import published as published
+    from darapti.engine.edits import intervene as intervene
+    from darapti.errors import UserError as UserError
+    from darapti.logic.arguments import check as check
+    from darapti.probing.directions import load_direction as load_direction
+    from darapti.results import load as load
+    from darapti.results import report as report
+
+_VERBS = "compare dry_run evaluate finetune items patch probe score steer study"
+# Names are imported on first use, so that what needs no model does not wait for torch.
+_MODULES = {verb: f"api.{verb}" for verb in _VERBS.split()} | {
+    "UserError": "errors",
+    "check": "logic.arguments",
+    "intervene": "engine.edits",
+    "load": "results",
+    "load_direction": "probing.directions",
+    "published": "benchmark.published",
+    "report": "results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'darapti' has no attribute {name!r}")
+    return getattr(import_module(f"darapti.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

@@ -1,0 +1,3 @@
+from darapti.cli import main
+
+main()

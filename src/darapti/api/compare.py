@@ -1,0 +1,104 @@
+"""`compare`: behaviour and directions across runs."""
+
+import os
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from darapti.benchmark.metrics import difference, measure, unprompted
+from darapti.errors import UserError
+from darapti.logic.propositions import TERMS
+from darapti.results import Comparison, Result
+from darapti.runs.folder import Folder, Row, digest
+
+# What may tell apart two runs of one name, in the order that it is tried.
+_SETTINGS = ("revision", "prompt", "wording", "languages", "dtype", "seed")
+
+
+def compare(*runs: str | Path | Result, out: str | Path | None = None) -> Comparison:
+    """Set runs side by side. No model is loaded."""
+    folders = [Folder(Path(getattr(run, "path", run))) for run in runs]
+    if len({folder.path.resolve() for folder in folders}) < max(2, len(folders)):
+        raise UserError("Name at least two runs to compare, each once.")
+    for folder in folders:
+        if (kind := folder.manifest["kind"]) not in ("benchmark", "patching", "steering"):
+            raise UserError(f"{folder.path} holds a {kind}. Name the runs of single models.")
+    identity = {"kind": "comparison", "runs": [digest(folder.manifest) for folder in folders]}
+    with Folder.claim(out, "comparison", identity) as folder:
+        folder.write_json("comparison.json", comparison(folders, folder))
+        return Comparison(folder.path).redraw()
+
+
+def comparison(folders: Sequence[Folder], home: Folder) -> Row:
+    def link(folder: Folder) -> Row:
+        path = os.path.relpath(folder.path.resolve(), home.path.resolve())
+        return {"path": path, "manifest": folder.manifest}
+
+    causal = [
+        {**link(folder), "metrics": folder.read_json("metrics.json")}
+        for folder in folders
+        if folder.manifest["kind"] != "benchmark"
+    ]
+    folders = [folder for folder in folders if folder.manifest["kind"] == "benchmark"]
+    names = _names(folders)
+    rows = [folder.rows() for folder in folders]
+    runs = []
+    for name, folder, own in zip(names, folders, rows, strict=True):
+        if not own:
+            raise UserError(f"{folder.path} has no rows yet. Run its command again.")
+        runs.append(
+            {
+                "name": name,
+                **link(folder),
+                "metrics": measure(own),
+                "probes": folder.read_json("probes.json") if folder.has("probes.json") else None,
+            }
+        )
+    pairs = [(a, b) for a, b in combinations(range(len(runs)), 2) if a == 0 or len(runs) <= 4]
+    shifts = [
+        {
+            "from": names[a],
+            "to": names[b],
+            "same_answering": ("reply" in rows[a][0]) == ("reply" in rows[b][0]),
+            **found,
+        }
+        for a, b in pairs
+        if (found := _shift(unprompted(rows[a]), unprompted(rows[b])))
+    ]
+    probed = [(run["name"], f) for run, f in zip(runs, folders, strict=True) if run["probes"]]
+    directions: Row = {}
+    if len(probed) > 1:
+        from darapti.api.compare_directions import compare_directions
+
+        directions = compare_directions(dict(probed))
+    return {"runs": runs, "shifts": shifts, "directions": directions, "causal": causal}
+
+
+def _shift(before: Sequence[Any], after: Sequence[Any]) -> Row | None:
+    """Paired on items where the runs share some, else on triplets, else not at all."""
+    a, b = (
+        {(row["triplet"], row["language"]): [row.get(term) for term in TERMS] for row in rows}
+        for rows in (before, after)
+    )
+    if any(a[id] != b[id] and all(a[id]) and all(b[id]) for id in a.keys() & b.keys()):
+        after = [{**row, "triplet": f"other {row['triplet']}"} for row in after]
+    shifts = (difference(before, after, across=field) for field in (None, "language", "triplet"))
+    return next(filter(None, shifts), None)
+
+
+def _names(folders: Sequence[Folder]) -> list[str]:
+    manifests = [folder.manifest for folder in folders]
+    names = []
+    for own in manifests:
+        alike = [manifest for manifest in manifests if manifest["name"] == own["name"]]
+        details = [
+            f"{key} {','.join(value) if isinstance(value, list) else str(value)[:12]}"
+            for key in _SETTINGS
+            if any(other.get(key) != (value := own.get(key)) for other in alike)
+        ]
+        names.append(own["name"] + (f" ({', '.join(details)})" if details else ""))
+    return [
+        name if names.count(name) == 1 else f"{name} [{i + 1}: {folders[i].path.resolve().name}]"
+        for i, name in enumerate(names)
+    ]

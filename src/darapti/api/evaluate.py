@@ -1,0 +1,175 @@
+"""`evaluate`: the behavioural benchmark."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from darapti.api.identity import benchmark_identity
+from darapti.api.passes import Capture, run_passes
+from darapti.api.replies import generated, sampling_for, served
+from darapti.benchmark.items import Item
+from darapti.benchmark.prompts import ROLES
+from darapti.benchmark.traces import STEPS
+from darapti.engine.edits import active
+from darapti.engine.names import ModelName
+from darapti.engine.subject import Subject
+from darapti.errors import UserError, require_choice
+from darapti.options import Options, listed
+from darapti.progress import note, progress
+from darapti.results import Evaluation
+from darapti.runs.folder import Folder, Row
+
+
+def evaluate(
+    model: str | Path,
+    *,
+    out: str | Path | None = None,
+    sites: str | Sequence[str] = (),
+    positions: str | Sequence[str] | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Ask a model about every item. With `sites`, also keep their activations for `probe`."""
+    settings = Options(**options)
+    if settings.server:
+        if sites or settings.force_answer or active():
+            raise UserError("A server gives only replies: use no --sites, --force-answer or edit.")
+        return _evaluate_served(model, settings, out)
+    benchmark = Benchmark(Subject.find(model, settings), settings)
+    chosen = benchmark.subject.sites.select(listed(sites)) if sites else []
+    at = benchmark.positions(positions)
+    with benchmark.claim(out) as folder:
+        capture = Capture.of(folder, benchmark.subject, chosen, at) if chosen else None
+        benchmark.complete(folder, settings.items(), capture)
+        return Evaluation(folder.path).redraw()
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The benchmark on a local model."""
+
+    subject: Subject
+    options: Options
+
+    def __post_init__(self) -> None:
+        options = self.options
+        tuned = (
+            options.sampling or options.samples > 1 or options.max_tokens or options.force_answer
+        )
+        if tuned and not self.generates:
+            raise UserError("Sampling and budget options apply to replies. Add --generate.")
+
+    @property
+    def generates(self) -> bool:
+        return self.options.generate or self.subject.reasons
+
+    def positions(self, names: str | Sequence[str] | None) -> list[str]:
+        """By default the token before the answer; for a model that reasons, each step too."""
+        steps = STEPS if self.subject.reasons else STEPS[-1:]
+        chosen = steps if names is None else listed(names, "positions")
+        for name in chosen:
+            require_choice("position", name, ("all", *ROLES, *steps))
+        return [name for name in (*ROLES, *steps) if name in chosen or "all" in chosen]
+
+    def identity(self) -> Row:
+        subject, options = self.subject, self.options
+        return {
+            **subject.identity(generates=self.generates),
+            **benchmark_identity(options, completion=subject.chat.mode == "base"),
+            "labels": {code: subject.label_strings(code) for code in options.language_codes},
+            "generation": {
+                "max_tokens": options.budget(subject.chat.mode),
+                "force_answer": options.force_answer,
+                **asdict(sampling_for(subject, options)),
+            }
+            if self.generates
+            else None,
+        }
+
+    def check(self) -> None:
+        """Fail now, if at all, rather than after a folder is made or weights are fetched."""
+        subject = self.subject
+        subject.hardware(generates=self.generates).require_fit(subject.checkpoint)
+        subject.longest(self.options.items())
+
+    @contextmanager
+    def claim(self, out: str | Path | None, **identity: Any) -> Iterator[Folder]:
+        self.check()
+        subject = self.subject
+        identity = {"kind": "benchmark", **self.identity(), **identity}
+        try:
+            with Folder.claim(out, subject.name, identity, subject.facts) as folder:
+                yield folder
+        finally:
+            subject.unload()
+
+    def complete(self, folder: Folder, items: Sequence[Item], capture: Capture | None) -> None:
+        """Add the rows and the activations that the folder lacks."""
+        todo = _unanswered(folder, items)
+        if not self.generates:
+            unscored = frozenset(item.id for item in todo)
+            run_passes(self.subject, folder, items, unscored=unscored, capture=capture)
+            return
+        if capture:
+            capture.store.require_room(capture.item_bytes * len(capture.lacking(items)))
+        if todo:
+            append_all(folder, generated(self.subject, self.options, todo), len(todo))
+        if capture:
+            self.replay(folder, items, capture)
+
+    def replay(self, folder: Folder, items: Sequence[Item], capture: Capture) -> None:
+        """Capture for items that are answered. Reasoning counts only if it reached a verdict."""
+        replies = None
+        if self.subject.reasons:
+            replies = {row["id"]: row["reply"] for row in folder.rows() if concluded(row)}
+            items = [item for item in items if item.id in replies]
+        run_passes(self.subject, folder, items, capture=capture, replies=replies)
+
+
+def concluded(row: Row) -> bool:
+    return row["status"] == "ok" and not row.get("forced")
+
+
+def _unanswered(folder: Folder, items: Sequence[Item]) -> list[Item]:
+    done = {row["id"] for row in folder.rows()}
+    if extra := len(done - {item.id for item in items}):
+        note(f"{folder.path} holds {extra:,} rows beyond those asked for; its metrics cover them.")
+    return [item for item in items if item.id not in done]
+
+
+def append_all(folder: Folder, rows: Iterable[Row], total: int) -> None:
+    with progress(folder.manifest["name"], total) as bar:
+        for row in rows:
+            folder.append([row])
+            bar.update()
+
+
+def _evaluate_served(model: str | Path, options: Options, out: str | Path | None) -> Evaluation:
+    from darapti.engine.server import Server
+
+    name = ModelName.parse(model, served=True)
+    budget = options.budget(name.mode)
+    url = str(options.server).rstrip("/")
+    server = Server(
+        url, name.name, name.mode, budget, options.sampling, options.system, options.api_key_env
+    )
+    identity = {
+        "kind": "benchmark",
+        "model": name.name,
+        "mode": name.mode,
+        "server": url,
+        **benchmark_identity(options, completion=name.mode == "base"),
+        "generation": {"max_tokens": budget, **options.sampling},
+    }
+    label = name.name.rpartition("/")[2] + (f":{name.mode}" if name.mode else "")
+    with Folder.claim(out, label, identity) as folder:
+        todo = _unanswered(folder, options.items())
+        append_all(folder, served(server, options, todo), len(todo))
+        rows = folder.rows()
+        if all(row["status"] == "error" for row in rows):
+            raise UserError(
+                f"Every request to {url} failed ({rows[-1]['error']}). Check the server, then run "
+                "the same command to retry."
+            )
+        return Evaluation(folder.path).redraw()

@@ -1,0 +1,89 @@
+"""`finetune`: teach a model a logic."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from darapti.api.identity import benchmark_identity
+from darapti.benchmark.terms import balanced_sample
+from darapti.engine.subject import Subject
+from darapti.errors import UserError, require_choice, require_positive
+from darapti.logic.propositions import LOGICS, Logic
+from darapti.options import ModelOptions, listed
+from darapti.runs.folder import Folder
+from darapti.training.teach import Recipe, teach
+
+
+@dataclass(frozen=True)
+class Finetuning:
+    path: Path
+    """A Hugging Face model folder, which the other commands take as MODEL."""
+    losses: list[float]
+    unseen_triplets: int
+    """A sample of up to this many triplets holds none that the model was trained on."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "path": str(self.path)}
+
+    def __str__(self) -> str:
+        last = self.losses[-10:]
+        return (
+            f"Trained for {len(self.losses)} steps; the loss ended at {sum(last) / len(last):.3f}. "
+            f"Evaluate with --triplets {self.unseen_triplets} or fewer to stay on unseen terms.\n"
+            f"Model: {self.path}"
+        )
+
+
+def finetune(
+    model: str | Path,
+    *,
+    logic: Logic,
+    blocks: str | Sequence[int] | None = None,
+    steps: int = 200,
+    learning_rate: float = 1e-4,
+    out: str | Path | None = None,
+    **options: Any,
+) -> Finetuning:
+    """Train on the last `triplets` triplets (by default half), which samples reach last."""
+    require_choice("logic", logic, LOGICS)
+    require_positive(steps=steps)
+    if not learning_rate > 0:
+        raise UserError(f"learning-rate must be above 0, not {learning_rate}.")
+    settings = ModelOptions(**options)
+    subject = Subject.find(model, settings)
+    if subject.reasons or subject.interventions:
+        raise UserError("finetune teaches one-word answers: use no thinking, cot or edit.")
+    if subject.hardware().dtype == "float16":
+        raise UserError("Training is unstable in float16. Use float32 or bfloat16.")
+    codes = settings.language_codes
+    everything = balanced_sample(settings.all_triplets, codes, None)
+    each = max(sum(triplet.language == code for triplet in everything) for code in codes)
+    unseen = max(0, each - settings.triplets) if settings.triplets else each // 2
+    triplets = everything[len(balanced_sample(settings.all_triplets, codes, unseen)) :]
+    chosen = None if blocks is None else _read_blocks(blocks, len(subject.sites.blocks))
+    recipe = Recipe(logic, chosen, steps, learning_rate)
+    identity = {
+        "kind": "finetuning",
+        **subject.identity(),
+        **benchmark_identity(settings, completion=subject.chat.mode == "base"),
+        **asdict(recipe),
+        "unseen_triplets": unseen,
+    }
+    name = f"{subject.checkpoint.short_name}-{logic}"
+    with Folder.claim(out, name, identity, subject.facts) as folder:
+        if not folder.has("training.json"):
+            teach(subject, triplets, recipe, folder)
+            subject.unload()
+        return Finetuning(folder.path, folder.read_json("training.json")["losses"], unseen)
+
+
+def _read_blocks(blocks: str | Sequence[int], count: int) -> list[int]:
+    chosen: set[int] = set()
+    for part in listed(blocks if isinstance(blocks, str) else list(map(str, blocks)), "blocks"):
+        span = re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part)
+        if not span or not int(span[1]) <= int(span[2] or span[1]) < count:
+            raise UserError(f"Cannot train blocks {part!r}. Use 0 to {count - 1}, as in 3,10-12.")
+        chosen.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return sorted(chosen)

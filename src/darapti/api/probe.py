@@ -1,0 +1,189 @@
+"""`probe`: directions and their controls, by layer and position."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from darapti.api.evaluate import Benchmark, concluded
+from darapti.api.identity import benchmark_identity
+from darapti.api.passes import Capture, lens_key
+from darapti.benchmark.items import Item
+from darapti.benchmark.traces import STEPS, up_to_answer
+from darapti.engine.subject import Subject
+from darapti.errors import UserError, require_choice
+from darapti.options import Options, listed
+from darapti.probing.analysis import Analysis
+from darapti.probing.contrasts import CONTRASTS, Design, examples
+from darapti.probing.search import Place, cannot_tell, obstacle
+from darapti.results import Probing
+from darapti.runs.folder import Folder, Row, digest, write_whole
+from darapti.tables import read_table
+
+TRIPLETS = 16
+USUAL = ("existence", "needs-import", "paper")
+
+
+def probe(
+    model: str | Path,
+    *,
+    out: str | Path | None = None,
+    contrasts: str | Sequence[str] | None = None,
+    sites: str | Sequence[str] = "resid",
+    positions: str | Sequence[str] | None = None,
+    labels: str | Path | None = None,
+    traces: str | Path | None = None,
+    **options: Any,
+) -> Probing:
+    """Evaluate a model, keep its activations, and search them for each contrast's direction.
+
+    `labels` is a table of item ids; a contrast that is not built in names one of its columns.
+    `traces` is a run of replies, as from a server, to replay in place of generating.
+    """
+    settings = Options(**options)
+    source = Folder(Path(traces)) if traces else None
+    if source:
+        settings = _as_asked(source, settings)
+    elif settings.server:
+        raise UserError("A server gives no activations. Evaluate there, then probe with --traces.")
+    elif settings.triplets is None:
+        settings = replace(settings, triplets=TRIPLETS)
+    benchmark = Benchmark(Subject.find(model, settings), settings)
+    subject = benchmark.subject
+    usual = (*USUAL, "verdict") if subject.reasons else USUAL
+    names = listed(usual if contrasts is None else contrasts, "contrasts")
+    own = _own_labels(labels, names)
+    chosen, at = subject.sites.select(listed(sites, "sites")), benchmark.positions(positions)
+    if source and source.manifest.get("mode") not in (None, subject.chat.mode):
+        raise UserError(f"The traces were made as :{source.manifest['mode']}. Name that mode.")
+    origin = {}
+    if source:
+        origin = {"traces": digest(source.manifest), "generation": source.manifest["generation"]}
+    with benchmark.claim(out, **origin) as folder:
+        items = settings.items(readings="stance" in names)
+        if source:
+            items = _copy_traces(source, folder, items)
+        capture = Capture.of(folder, subject, chosen, at)
+        benchmark.complete(folder, items, capture)
+        wanted = {item.id for item in items}
+        rows = [row for row in folder.rows() if row["id"] in wanted]
+        rows = [row for row in rows if concluded(row) or not subject.reasons]
+        results: Row = {
+            "contrasts": {name: cannot_tell("no reply gave a verdict") for name in names}
+        }
+        if rows:
+            results = _analyse(benchmark, folder, capture, rows, names, own)
+        settled = {"dtype": subject.hardware().dtype, "sites": [site.name for site in chosen]}
+        folder.write_json("probes.json", {**results, **settled, "positions": at})
+        return Probing(folder.path).redraw()
+
+
+def _analyse(
+    benchmark: Benchmark,
+    folder: Folder,
+    capture: Capture,
+    rows: Sequence[Row],
+    names: Sequence[str],
+    own: dict[str, dict[str, float]],
+) -> Row:
+    subject, table = benchmark.subject, examples(rows)
+    designs = [Design.of(name, table, own.get(name)) for name in names]
+    untrained = Capture.of(folder, subject, capture.sites, capture.positions, random=True)
+    # Random weights need only the items that a contrast scores.
+    needed = {
+        id
+        for design in designs
+        if not obstacle(design)
+        for id in (*design.table.id, *design.table.get("minus", ()))
+    }
+    benchmark.replay(folder, [Item.from_row(r) for r in rows if r["id"] in needed], untrained)
+    subject.unload()
+
+    readout = load_file(folder.path / "readout.safetensors")
+    places = [Place(site.name, at) for site in capture.sites for at in capture.positions]
+    steps = [step for step in STEPS if step in capture.positions] if subject.reasons else []
+    analysis = Analysis(
+        table,
+        capture.store,
+        untrained.store,
+        places,
+        benchmark.options.seed,
+        readout["answer"],
+        {step: {row["id"]: _text_so_far(row, step) for row in rows} for step in steps},
+    )
+    results = analysis.run(designs)
+    origin = {"model": subject.checkpoint.name, "revision": subject.checkpoint.revision}
+    tensors = {name: np.ascontiguousarray(v) for name, v in analysis.directions.items()}
+    content = save({**tensors, "basis": readout["basis"]}, origin)
+    write_whole(folder.path / "directions.safetensors", content)
+    splits = table.drop_duplicates("triplet").groupby("split").triplet.agg(list).to_dict()
+    return {"contrasts": results, "lens": _lens(capture, table, places), "splits": splits}
+
+
+def _text_so_far(row: Row, step: str) -> str:
+    trace = up_to_answer(row["reply"], row["language"])
+    return row["prompt"] + trace.string[: trace.ends.get(step, 0)]
+
+
+def _lens(capture: Capture, table: Any, places: Sequence[Place]) -> list[Row]:
+    """For each layer, the mean logit-lens margin of each kind of item."""
+    table = table[table.reading == ""]
+    found = []
+    for place in places:
+        if place.key.endswith("resid_post|answer"):
+            margins = capture.store.read(lens_key(place.layer), table.id.tolist())
+            means = table.assign(margin=margins).groupby("kind").margin.mean()
+            found.append({"layer": place.layer, **means.to_dict()})
+    return found
+
+
+def _own_labels(file: str | Path | None, names: Sequence[str]) -> dict[str, dict[str, float]]:
+    """A column holds true or false; an item that is blank or absent is left out."""
+    columns = {name: "_".join(name.lower().split()) for name in names if name not in CONTRASTS}
+    if file is None:
+        for name in columns:
+            require_choice("contrast", name, CONTRASTS)
+        return {}
+    if not columns:
+        raise UserError("Name the column of --labels in --contrasts, by a name not built in.")
+    records = read_table(file, ["id", *columns.values()])
+    labels: dict[str, dict[str, float]] = {name: {} for name in columns}
+    for name, column in columns.items():
+        for record in (record for record in records if record.text(column, "")):
+            label = float(record.flag(column))
+            if labels[name].setdefault(record.text("id"), label) != label:
+                raise record.error("this id has another label above. Keep one.")
+    return labels
+
+
+def _as_asked(source: Folder, options: Options) -> Options:
+    """The options under which the traces were made. Terms and template files are the caller's."""
+    manifest = source.manifest
+    if not manifest.get("generation") or "prompts" not in manifest:
+        raise UserError(f"{source.path} holds no generated replies. Name a run of `evaluate`.")
+    options = replace(
+        options,
+        **{name: manifest[name] for name in ("prompt", "wording", "system", "seed")},
+        languages=",".join(manifest["languages"]),
+        forms=",".join(manifest["forms"]),
+        generate=True,
+    )
+    identity = benchmark_identity(options, completion=manifest["mode"] == "base")
+    for name in ("terms", "template"):
+        if identity[name] != manifest[name]:
+            raise UserError(f"Give the --{name} that {source.path} was made with.")
+    return options
+
+
+def _copy_traces(source: Folder, folder: Folder, items: Sequence[Item]) -> list[Item]:
+    asked = {item.triplet for item in items}
+    rows = [row for row in source.rows() if row["status"] != "error"]
+    rows = [row for row in rows if Item.from_row(row).triplet in asked]
+    if not rows:
+        raise UserError(f"{source.path} holds no replies yet. Run its command again.")
+    held = {row["id"] for row in folder.rows()}
+    folder.append(row for row in rows if row["id"] not in held)
+    return [Item.from_row(row) for row in rows]

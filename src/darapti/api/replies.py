@@ -1,0 +1,122 @@
+"""Rows of generated replies, from a local model or a server."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from random import Random
+from typing import TYPE_CHECKING
+
+from darapti.api.passes import scored_fields
+from darapti.benchmark.items import Item
+from darapti.benchmark.replies import read_reply, split_reply
+from darapti.benchmark.traces import closing
+from darapti.engine.chat import opens_thinking
+from darapti.engine.generation import Generator, Reply
+from darapti.engine.model import Edit
+from darapti.engine.sampling import Sampling
+from darapti.engine.scoring import Query, score
+from darapti.engine.subject import Subject
+from darapti.errors import UserError
+from darapti.options import Options
+from darapti.runs.folder import Row
+
+if TYPE_CHECKING:
+    from darapti.engine.server import Server
+
+# Room in the context for closing the thinking, the cue and a label.
+_FORCING_TOKENS = 32
+
+
+def reply_fields(reply: str, *, finished: bool) -> Row:
+    return {"reply": reply, "finished": finished, **asdict(read_reply(reply, finished=finished))}
+
+
+def sampling_for(subject: Subject, options: Options) -> Sampling:
+    config = subject.checkpoint.generation_config
+    advised = Sampling.advised(config, thinking=subject.chat.mode == "thinking")
+    sampling = replace(advised, **options.sampling)  # type: ignore[arg-type]
+    if sampling.temperature == 0 and options.samples > 1:
+        raise UserError("Greedy samples would all be the same. Set --temperature above 0.")
+    return sampling
+
+
+def _stream(options: Options, id: str) -> Random:
+    """The same for an item in every run and under every edit, so that replies are paired."""
+    return Random(f"{options.seed}/{id}")
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    language: str
+    prompt: str
+    tokens: tuple[int, ...]
+
+
+def generated(subject: Subject, options: Options, items: Sequence[Item]) -> Iterator[Row]:
+    def requests() -> Iterator[Request]:
+        for item in items:
+            (prompt,) = subject.encode([item])
+            tokens = subject.query(item, prompt).tokens
+            yield Request(item.id, item.triplet.language, prompt.text, tokens)
+
+    for i, fields in answers(subject, options, requests(), subject.longest(items), subject.edits):
+        yield items[i].to_row() | fields
+
+
+def answers(
+    subject: Subject,
+    options: Options,
+    requests: Iterable[Request],
+    longest: int,
+    edits: Sequence[Edit],
+) -> Iterator[tuple[int, Row]]:
+    """Each request's index and reply, as it finishes. `longest` is a prompt's tokens."""
+    model, tokenizer = subject.model(generates=True), subject.chat.tokenizer
+    ends = subject.checkpoint.generation_config.eos_token_id
+    stops = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None}
+    budget = options.budget(subject.chat.mode)
+    room = subject.checkpoint.context - _FORCING_TOKENS * options.force_answer
+    open_requests: dict[int, Request] = {}
+
+    def replies() -> Iterator[Reply]:
+        for index, request in enumerate(requests):
+            open_requests[index] = request
+            left = max(1, min(budget, room - len(request.tokens)))
+            yield Reply(index, request.tokens, left, _stream(options, request.id))
+
+    generator = Generator(model, sampling_for(subject, options), stops, edits)
+    for reply in generator(replies(), min(room, longest + budget)):
+        request = open_requests.pop(reply.id)
+        text = "<think>\n" * opens_thinking(request.prompt) + tokenizer.decode(reply.tokens)
+        row = {"prompt": request.prompt, **reply_fields(text, finished=reply.finished)}
+        if options.force_answer and row["status"] == "truncated":
+            cue = subject.chat.tokens(closing(text, request.language))
+            labels = subject.labels(request.language, cued=True)
+            query = Query((*reply.prompt, *reply.tokens, *cue), labels)
+            (log_probs,) = score(model, [query], edits=edits).log_probs.tolist()
+            row |= {**scored_fields(log_probs), "forced": True}
+        yield reply.id, row | {"tokens": len(reply.tokens)}
+
+
+def served(server: "Server", options: Options, items: Sequence[Item]) -> Iterator[Row]:
+    by_id = {item.id: item for item in items}
+
+    def question(item: Item) -> str:
+        return options.asking.question(item, completion=server.mode == "base").string
+
+    asked = ((i.id, question(i), _stream(options, i.id).getrandbits(31)) for i in items)
+    for id, answer in server.ask_all(asked, options.concurrency):
+        row = {**by_id[id].to_row(), "prompt": question(by_id[id]), "tokens": answer.tokens}
+        if answer.error:
+            yield row | {"reply": "", "verdict": None, "status": "error", "error": answer.error}
+            continue
+        thinking, rest = split_reply(answer.text)
+        thought = bool(answer.thought or thinking or rest is None or "</think>" in answer.text)
+        if server.mode == "instruct" and (answer.thought or thinking):
+            raise UserError(f"{server.model} thinks, although :instruct was asked. Drop the mode.")
+        if server.mode == "thinking" and answer.finished and not thought:
+            raise UserError(
+                f"{server.model} sent no thinking, although :thinking was asked. Drop the mode if "
+                "the server hides it."
+            )
+        yield row | reply_fields(answer.text, finished=answer.finished)

@@ -1,0 +1,160 @@
+"""`steer`: add, remove and erase a direction on held-out items."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from concept_erasure import LeaceEraser
+
+from darapti.api.probe import probe
+from darapti.api.trials import Bench, held_out
+from darapti.benchmark.items import build_items
+from darapti.causal.doses import TEST_DOSE
+from darapti.causal.steering import ORDINARY_TEXT, Conditions
+from darapti.engine import readout
+from darapti.engine.edits import EDIT_POSITIONS
+from darapti.errors import UserError, require_choice
+from darapti.options import Options, listed
+from darapti.probing.contrasts import CONTRASTS, Design, examples
+from darapti.probing.directions import Direction, load_direction
+from darapti.probing.search import Place
+from darapti.progress import note, progress
+from darapti.results import Result, Steering
+from darapti.runs.activations import Activations
+from darapti.runs.folder import Folder, digest, plain
+
+# Positions that every item has.
+_POSITIONS = [name for name in EDIT_POSITIONS if name not in ("all", "existence-premise")]
+
+
+def steer(
+    model: str | Path,
+    *,
+    out: str | Path | None = None,
+    direction: str | Path | Result | None = None,
+    contrast: str = "existence",
+    site: str | None = None,
+    position: str | None = None,
+    doses: str | Sequence[float] = (0.5, 1, 2, 4),
+    random: int = 39,
+    thinking: str = "replay",
+    **options: Any,
+) -> Steering:
+    """Steer with the mean difference from `direction`, a probed run of this or a related model.
+
+    Without one, the model is probed first. Each dose, in gaps between the class means, is both
+    added and removed.
+    """
+    settings, sizes = Options(**options), _read_doses(doses)
+    if position:
+        require_choice("position", position, _POSITIONS)
+    if random < 0:
+        raise UserError(f"random must be 0 or more, not {random}.")
+    bench = Bench.of(model, settings, thinking)
+    subject = bench.subject
+    if direction is None:
+        direction = probe(model, contrasts=[contrast], **options | {"triplets": None})
+    probed = Folder(Path(getattr(direction, "path", direction)))
+    chosen = _direction(probed, contrast, site and subject.sites[site].name, position)
+    at = position or (chosen.position if chosen.position in _POSITIONS else "prompt")
+    chosen.require_related(readout.basis(bench.model), subject.name)
+    eraser = _eraser(probed, chosen)
+    conditions = Conditions.of(
+        subject.sites[chosen.site],
+        chosen.vector,
+        sizes,
+        random=random,
+        seed=settings.seed,
+        eraser=eraser,
+    )
+    identity = {
+        "kind": "steering",
+        **bench.identity(),
+        "direction": digest(plain(chosen.vector)),
+        "contrast": contrast,
+        "found": chosen.found,
+        "site": chosen.site,
+        "position": at,
+        "doses": sizes,
+        "random": random,
+        "erases": eraser is not None,
+    }
+    facts = subject.facts | {"source_name": probed.manifest["name"], "target_name": subject.name}
+    with Folder.claim(out, f"steer {subject.name}", identity, facts) as folder:
+        try:
+            _complete(folder, bench, conditions, probed, at)
+        finally:
+            subject.unload()
+        return Steering(folder.path).redraw()
+
+
+def _complete(
+    folder: Folder, bench: Bench, conditions: Conditions, probed: Folder, at: str
+) -> None:
+    items = build_items(held_out(bench.options, probed), bench.options.patterns)
+    traces = bench.traces(folder, items)
+    held = {row["id"] for row in folder.rows()}
+    if "ordinary-text" not in held:
+        texts = [bench.subject.chat.plain_tokens(text) for text in ORDINARY_TEXT]
+        divergences = {
+            name: conditions.divergence(bench.model, texts, name, everywhere=at == "prompt")
+            for name in conditions.names[1:]
+            if not name.startswith("random")
+        }
+        folder.append([{"id": "ordinary-text", "kl": plain(divergences)}])
+    todo = [item for item in items if item.id not in held]
+    with progress(f"Steering {bench.subject.name}", len(todo)) as bar:
+        for item in todo:
+            trial = bench.trial(item, traces.get(item.id))
+            variants = conditions.variants(trial.query, trial.prompt.tokens_at(at))
+            margins = bench.start(trial)[1](variants, [conditions.edit], conditions.site.layer)
+            named = plain(dict(zip(conditions.names, margins, strict=True)))
+            folder.append([{**item.to_row(), "prompt": trial.prompt.text, "margins": named}])
+            bar.update()
+
+
+def _read_doses(doses: str | Sequence[float]) -> list[float]:
+    try:
+        sizes = {abs(float(dose)) for dose in (listed(doses) if isinstance(doses, str) else doses)}
+    except ValueError:
+        sizes = {math.nan}
+    if not all(map(math.isfinite, sizes)):
+        raise UserError(f"doses must be numbers, such as 0.5,1,2, not {doses!r}.")
+    return sorted(sign * size for size in (sizes | {TEST_DOSE}) - {0} for sign in (-1, 1))
+
+
+def _direction(probed: Folder, contrast: str, site: str | None, position: str | None) -> Direction:
+    """At the place that did best on the choosing triplets, among those that fit the request."""
+    load_direction(probed, contrast)
+    curves = probed.read_json("probes.json")["contrasts"][contrast]["curves"]
+    curves = [curve for curve in curves if site in (None, curve["site"])]
+    if not curves:
+        raise UserError(f"{probed.path} has no direction at {site}. Probe that site.")
+    best = max(
+        curves,
+        key=lambda c: (c["position"] == position, c["position"] in _POSITIONS, c["choose"]),
+    )
+    place = {field: best[field] for field in ("site", "position", "head")}
+    return load_direction(probed, contrast, **place)
+
+
+def _eraser(probed: Folder, direction: Direction) -> Callable[[torch.Tensor], torch.Tensor] | None:
+    """LEACE (Belrose et al., 2023), fitted on the examples that the direction was."""
+    probes = probed.read_json("probes.json")
+    store = Activations(probed.path / "activations" / probes["dtype"])
+    name = Place(direction.site, direction.position).key
+    rows = [
+        row
+        for row in probed.rows()
+        if row["triplet"] in probes["splits"]["fit"]
+        and not store.lacks(row["id"], frozenset([name]))
+    ]
+    if not rows or direction.contrast not in CONTRASTS or direction.contrast == "stance":
+        note("Erasure is left out: it needs stored activations, and labels for single items.")
+        return None
+    table = Design.of(direction.contrast, examples(rows)).table.dropna(subset="label")
+    labels = table.label - table.groupby(["language", "existence"]).label.transform("mean")
+    activations = torch.from_numpy(store.read(name, table.id.tolist())).flatten(1)
+    return LeaceEraser.fit(activations, torch.tensor(labels.to_numpy(), dtype=torch.float32))

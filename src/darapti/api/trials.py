@@ -1,0 +1,131 @@
+"""What `patch` and `steer` share: a prompt's margin under edits, also for a model that reasons."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from darapti.api.evaluate import Benchmark
+from darapti.api.replies import Request, answers
+from darapti.benchmark.items import Item
+from darapti.benchmark.prompts import Text
+from darapti.benchmark.terms import Triplet, balanced_sample
+from darapti.benchmark.traces import before_verdict
+from darapti.causal.pairs import OwnText
+from darapti.causal.patching import Margins
+from darapti.engine.chat import Encoded, continuation
+from darapti.engine.model import Edit, Model
+from darapti.engine.restart import CleanPass
+from darapti.engine.scoring import Query
+from darapti.engine.sites import Site
+from darapti.engine.subject import Subject
+from darapti.errors import UserError, require_choice
+from darapti.options import Options
+from darapti.progress import progress
+from darapti.runs.folder import Folder, Row
+
+TRIPLETS = 4
+WAYS = ("replay", "regenerate")
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: str
+    """Trials of one id sample alike."""
+    language: str
+    prompt: Encoded
+    query: Query
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Replaying scores the labels after a trace that is cut before its verdict. Regenerating
+    samples a new reply under each edit, whose margin is 1 for valid and -1 for invalid."""
+
+    subject: Subject
+    options: Options
+    way: str
+
+    @classmethod
+    def of(cls, model: str | Path, options: Options, way: str) -> "Bench":
+        require_choice("way to treat thinking", way, WAYS)
+        if options.server or options.samples > 1:
+            raise UserError("Interventions need a local model and one sample of each item.")
+        subject = Subject.find(model, options)
+        if subject.interventions:
+            raise UserError("`patch` and `steer` make their own edits. Leave `intervene` first.")
+        Benchmark(subject, options).check()
+        return cls(subject, options, way if subject.reasons else WAYS[options.generate])
+
+    @property
+    def regenerates(self) -> bool:
+        return self.way == "regenerate"
+
+    @property
+    def model(self) -> Model:
+        return self.subject.model(generates=self.regenerates)
+
+    def identity(self) -> Row:
+        dtype = self.subject.hardware(generates=self.regenerates).dtype
+        return Benchmark(self.subject, self.options).identity() | {
+            "thinking": self.way,
+            "dtype": dtype,
+        }
+
+    def trial(self, side: Item | OwnText, trace: str | None = None) -> Trial:
+        subject = self.subject
+        if isinstance(side, Item):
+            language, (prompt,) = side.triplet.language, subject.encode([side])
+        else:
+            language = side.language
+            (prompt,) = subject.chat.encode([subject.chat.render(Text(side.text, {}))])
+        if trace is not None:
+            text = continuation(prompt.text, before_verdict(trace, language))
+            tokens = prompt.tokens + subject.chat.tokens(text)
+            positions = {"before-thinking": len(prompt.tokens) - 1, "answer": len(tokens) - 1}
+            prompt = Encoded(prompt.text + text, tokens, prompt.positions | positions)
+        subject.require_context(side.id, len(prompt.tokens), language)
+        labels = subject.labels(language, cued=trace is not None)
+        return Trial(side.id, language, prompt, Query(prompt.tokens, labels))
+
+    def traces(self, folder: Folder, sides: Sequence[Item | OwnText]) -> dict[str, str]:
+        """The unedited reasoning for each prompt, where it is to be replayed. It is made once."""
+        if self.regenerates or not self.subject.reasons:
+            return {}
+        held = {row["id"] for row in folder.rows()}
+        todo = [self.trial(side) for side in dict.fromkeys(sides) if f"trace/{side.id}" not in held]
+        with progress("Traces", len(todo)) as bar:
+            for i, fields in self._answers(todo, ()) if todo else ():
+                folder.append([{"id": f"trace/{todo[i].id}", "stage": "trace", **fields}])
+                bar.update()
+        return {row["id"][len("trace/") :]: row["reply"] for row in folder.rows() if "reply" in row}
+
+    def start(self, trial: Trial, sites: Sequence[Site] = ()) -> tuple[CleanPass, Margins]:
+        clean = CleanPass(self.model, trial.query, sites)
+        return clean, partial(self._regenerated, trial) if self.regenerates else clean.margins
+
+    def _regenerated(
+        self, trial: Trial, variants: Sequence[Query], edits: Sequence[Edit], layer: int
+    ) -> list[float]:
+        replies = dict(self._answers([replace(trial, query=query) for query in variants], edits))
+        signs = {"valid": 1.0, "invalid": -1.0, None: float("nan")}
+        return [signs[replies[i]["verdict"]] for i in range(len(variants))]
+
+    def _answers(self, trials: Sequence[Trial], edits: Sequence[Edit]) -> Iterator[tuple[int, Row]]:
+        requests = [Request(t.id, t.language, t.prompt.text, t.query.tokens) for t in trials]
+        longest = max(len(request.tokens) for request in requests)
+        return answers(self.subject, self.options, requests, longest, edits)
+
+
+def held_out(options: Options, probed: Folder | None) -> list[Triplet]:
+    """The first triplets that share no term with those that a direction was fitted or chosen on."""
+    seen: set[str] = set()
+    if probed:
+        splits = probed.read_json("probes.json")["splits"]
+        used = {*splits.get("fit", ()), *splits.get("choose", ())}
+        items = (Item.from_row(row) for row in probed.rows() if row["triplet"] in used)
+        seen = {term for item in items for term in item.triplet.terms.values()}
+    spent = {t.id for t in options.all_triplets if seen & set(t.terms.values())}
+    if not (fresh := [t for t in options.all_triplets if t.id not in spent]):
+        raise UserError("The direction has seen every triplet of these terms. Add some.")
+    return balanced_sample(fresh, options.language_codes, options.triplets or TRIPLETS)

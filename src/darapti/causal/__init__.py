@@ -1,0 +1,1 @@
+"""Causal tests: patching, steering and erasure."""

@@ -1,0 +1,29 @@
+"""The `darapti` command: a thin shell over the Python API."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from darapti.cli.commands import app
+from darapti.errors import UserError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """A user's mistake is one line on standard error, and a non-zero exit."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except (UserError, CycloptsError) as error:
+        _fail(str(error), 2)
+    except BrokenPipeError:  # As in `darapti items | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(f"{error}. Mend that, and run the same command to resume.", 1)
+    except KeyboardInterrupt:
+        _fail("Interrupted. Run the same command to resume.", 130)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"darapti: {' '.join(message.split())}", file=sys.stderr)
+    raise SystemExit(status)

@@ -1,0 +1,1 @@
+"""The one boundary to models: loading, sites, the packed pass, generation and servers."""

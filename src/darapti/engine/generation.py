@@ -1,0 +1,191 @@
+"""Generate many replies at once: prompts go in as a tree, and a finished row is refilled."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from random import Random
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+import transformers
+from torch import Tensor
+
+from darapti.engine.attention import additive
+from darapti.engine.model import MARK, Cache, Edit, Layout, Model
+from darapti.engine.sampling import Sampling
+from darapti.engine.tree import Indices
+from darapti.errors import UserError
+
+_GROWTH = 128
+
+
+@dataclass
+class Reply:
+    id: int
+    prompt: tuple[int, ...]
+    budget: int
+    random: Random
+    tokens: list[int] = field(default_factory=list)
+    """Without the token that ended the reply."""
+    finished: bool = False
+    """The model ended the reply itself, within the budget."""
+
+    @property
+    def over(self) -> bool:
+        return self.finished or len(self.tokens) >= self.budget
+
+    @property
+    def length(self) -> int:
+        return len(self.prompt) + len(self.tokens)
+
+
+class _Rows:
+    """Keys and values of the replies under way: for each layer, [row, head, position, d_head]."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.replies: list[Reply] = []
+        self.stores: Cache = {}
+
+    def store(self, key: tuple[int, int], like: Tensor, length: int) -> Tensor:
+        if key not in self.stores:
+            self.stores[key] = like.new_zeros(self.size, like.shape[1], 0, like.shape[2])
+        if (short := length - self.stores[key].shape[2]) > 0:
+            self.stores[key] = F.pad(self.stores[key], (0, 0, 0, short + _GROWTH))
+        return self.stores[key]
+
+    def admit(self, reply: Reply, path: Indices, tree: Cache) -> None:
+        nodes = torch.as_tensor(path)
+        for key, tensor in tree.items():
+            store = self.store(key, tensor, len(path))
+            store[len(self.replies), :, : len(path)] = tensor[nodes].transpose(0, 1)
+        self.replies.append(reply)
+
+    def release(self, row: int) -> Reply:
+        """The last row moves into the gap, so that the rows in use stay a slice."""
+        reply, last = self.replies[row], self.replies[-1]
+        if reply is not last:
+            for store in self.stores.values():
+                store[row, :, : last.length] = store[len(self.replies) - 1, :, : last.length]
+        self.replies[row] = last
+        self.replies.pop()
+        return reply
+
+    def step(self) -> Layout:
+        """Each row's newest token, attending to the keys and values of that row."""
+        at = torch.tensor([reply.length - 1 for reply in self.replies])
+        rows, length = torch.arange(len(at)), int(at.max()) + 1
+        distance = (at[:, None] - torch.arange(length))[:, None, None]
+        masks: dict[int | None, Tensor] = {}
+
+        def attend(
+            layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
+        ) -> Tensor:
+            keys, values = (self.store((layer, i), new, length) for i, new in enumerate((k, v)))
+            keys[rows, :, at], values[rows, :, at] = k, v
+            if window not in masks:
+                masks[window] = additive((distance >= 0) & (distance < (window or length)), v)
+            # The query heads that share a key head go in as that head's several queries.
+            return F.scaled_dot_product_attention(
+                q.unflatten(1, (k.shape[1], -1)),
+                keys[: len(at), :, :length],
+                values[: len(at), :, :length],
+                attn_mask=masks[window],
+                scale=scale,
+            ).flatten(1, 2)
+
+        tokens = np.array([[reply.tokens[-1] for reply in self.replies]])
+        return Layout(tokens, [], {"position_ids": at[None].numpy()}, attend)
+
+
+@dataclass(frozen=True)
+class Generator:
+    model: Model
+    sampling: Sampling
+    stops: Collection[int]
+    edits: Sequence[Edit] = ()
+
+    @torch.no_grad()
+    def __call__(self, replies: Iterable[Reply], longest: int) -> Iterator[Reply]:
+        """Fill in each reply and yield it when it is over. None passes `longest` tokens in all."""
+        if not self.model.packs(longest):
+            yield from map(self._plain, replies)
+            return
+        rows = _Rows(self._row_count(longest))
+        unread = iter(replies)
+        ready: deque[tuple[Reply, Indices]] = deque()
+        tree: Cache = {}
+        while True:
+            while len(rows.replies) < rows.size:
+                if not ready:
+                    if not (group := list(islice(unread, rows.size))):
+                        break
+                    ready.extend(zip(group, self._prefill(group, tree), strict=True))
+                reply, path = ready.popleft()
+                if reply.over:
+                    yield reply
+                else:
+                    rows.admit(reply, path, tree)
+            if not rows.replies:
+                return
+            logits, _ = self.model.run(rows.step(), np.arange(len(rows.replies)), edits=self.edits)
+            self._extend(rows.replies, logits)
+            for row in reversed(range(len(rows.replies))):
+                if rows.replies[row].over:
+                    yield rows.release(row)
+
+    def _row_count(self, longest: int) -> int:
+        module = self.model.module
+        per_row = (longest + _GROWTH) * cache_bytes(module.config, module.dtype)
+        most = 64 if module.device.type == "cpu" else 256
+        return max(1, min(most, int(0.7 * self.model.spare_memory) // per_row))
+
+    def _prefill(self, group: list[Reply], tree: Cache) -> list[Indices]:
+        """Give each reply its first token, and keep the tree's keys and values in `tree`."""
+        layout = Layout.as_tree([reply.prompt for reply in group])
+        last = np.array([path[-1] for path in layout.paths])
+        logits, _ = self.model.run(layout.keeping(tree), last, edits=self.edits)
+        self._extend(group, logits)
+        return layout.paths
+
+    def _extend(self, replies: Sequence[Reply], logits: Tensor) -> None:
+        if not logits.amax(-1).isfinite().all():
+            raise UserError("The model's logits are not finite. Try --dtype float32.")
+        penalised = replies if self.sampling.repetition_penalty != 1 else ()
+        histories = [[token % MARK for token in (*r.prompt, *r.tokens)] for r in penalised]
+        chosen = self.sampling.choose(logits, [r.random.random() for r in replies], histories)
+        for reply, token in zip(replies, chosen, strict=True):
+            if token in self.stops:
+                reply.finished = True
+            else:
+                reply.tokens.append(token)
+
+    def _plain(self, reply: Reply) -> Reply:
+        """For a model that no tree suits: its own cache, one reply at a time."""
+        if self.edits:
+            raise UserError("This architecture cannot generate under an edit. Score it instead.")
+
+        def force(tokens: Tensor, logits: Tensor) -> Tensor:
+            self._extend([reply], logits)
+            forced = torch.full_like(logits, -torch.inf)
+            forced[0, min(self.stops) if reply.finished else reply.tokens[-1]] = 0
+            return forced
+
+        module = self.model.module
+        prompt = torch.tensor([reply.prompt], device=module.device)
+        module.generation_config = transformers.GenerationConfig(
+            do_sample=False, max_new_tokens=reply.budget, eos_token_id=list(self.stops) or None
+        )
+        module.generate(prompt, attention_mask=torch.ones_like(prompt), logits_processor=[force])
+        return reply
+
+
+def cache_bytes(config: transformers.PreTrainedConfig, dtype: torch.dtype) -> int:
+    """Of the keys and values that one token leaves behind."""
+    text = config.get_text_config()
+    heads = getattr(text, "num_attention_heads", 1)
+    d_head = getattr(text, "head_dim", None) or text.hidden_size // heads
+    kept = getattr(text, "num_key_value_heads", None) or heads
+    return 2 * text.num_hidden_layers * kept * d_head * dtype.itemsize

@@ -1,0 +1,141 @@
+"""Whole-label log-probabilities and activations for many prompts at once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from darapti.engine.model import MARK, Edit, Layout, Model
+from darapti.engine.sites import Site
+from darapti.engine.tree import groups
+from darapti.errors import UserError
+
+Labels = tuple[tuple[tuple[int, ...], ...], ...]
+"""For "valid" and then "invalid", the tokens of each string that says it."""
+
+
+@dataclass(frozen=True)
+class Query:
+    tokens: tuple[int, ...]
+    labels: Labels = ()
+    positions: tuple[int | None, ...] = ()
+    """Where activations are read. None, for a role that the prompt lacks, reads as NaN."""
+
+    @property
+    def stems(self) -> list[tuple[int, ...]]:
+        """What must follow the prompt for every label to be read. A last token is never fed."""
+        return _stems(self.labels)
+
+    def marked(self, positions: Sequence[int], mark: int) -> "Query":
+        tokens = list(self.tokens)
+        for position in positions:
+            tokens[position] += mark * MARK
+        return Query(tuple(tokens), self.labels, self.positions)
+
+
+@cache
+def _stems(labels: Labels) -> list[tuple[int, ...]]:
+    stems = {label[:-1] for strings in labels for label in strings}
+    longest = [s for s in stems if not any(s != t and s == t[: len(s)] for t in stems)]
+    return sorted(longest) or [()]
+
+
+@dataclass(frozen=True)
+class Scores:
+    log_probs: Tensor
+    """[query, verdict]: a verdict's probability is the sum over its strings."""
+    activations: dict[Site, Tensor]
+    """[query, position, ...]"""
+
+    @property
+    def margins(self) -> Tensor:
+        return self.log_probs[:, 0] - self.log_probs[:, 1]
+
+
+def score_together(
+    model: Model,
+    queries: Sequence[Query],
+    *,
+    sites: Sequence[Site] = (),
+    edits: Sequence[Edit] = (),
+    arrange: Callable[[Layout], Layout] = lambda layout: layout,
+) -> Scores:
+    """Score queries in a single, differentiable pass. `arrange` may cut the pass short."""
+    stems = [query.stems for query in queries]
+    sequences = [q.tokens + stem for q, own in zip(queries, stems, strict=True) for stem in own]
+    layout = arrange(model.lay_out(sequences))
+    paths = iter(layout.paths)
+    nodes: list[int] = []
+    targets: list[int] = []
+    slots: list[int] = []
+    read_at: list[int] = []
+    shape = (len(queries), 2, max((len(s) for q in queries for s in q.labels), default=1))
+    present = np.zeros(shape, bool)
+    for q, (query, own) in enumerate(zip(queries, stems, strict=True)):
+        branches = {stem: next(paths) for stem in own}
+        read_at += [-1 if at is None else branches[own[0]][at] for at in query.positions]
+        for verdict, strings in enumerate(query.labels):
+            for s, label in enumerate(strings):
+                path = next(p for t, p in branches.items() if t[: len(label) - 1] == label[:-1])
+                nodes += path[len(query.tokens) - 1 :][: len(label)].tolist()
+                targets += label
+                slots += [(q * 2 + verdict) * shape[2] + s] * len(label)
+                present[q, verdict, s] = True
+
+    distinct, rows = np.unique(np.array(nodes, np.int64), return_inverse=True)
+    logits, found = model.run(
+        layout,
+        distinct if nodes else np.zeros(1, np.int64),
+        reads=dict.fromkeys(sites, np.array(read_at, np.int64)),
+        edits=edits,
+    )
+    row, target, slot = (
+        torch.as_tensor(indices, dtype=torch.long, device=logits.device)
+        for indices in (rows, targets, slots)
+    )
+    by_token = logits[row, target] - logits.logsumexp(-1)[row]
+    if not by_token.isfinite().all():
+        raise UserError("The model's logits are not finite. Try --dtype float32 or other weights.")
+    by_string = logits.new_zeros(present.size).index_add(0, slot, by_token).view(shape)
+    absent = torch.as_tensor(~present, device=logits.device)
+    for tensor in found.values():
+        tensor[torch.as_tensor(read_at) < 0] = torch.nan
+    return Scores(
+        by_string.masked_fill(absent, -torch.inf).logsumexp(-1),
+        {site: tensor.unflatten(0, (len(queries), -1)) for site, tensor in found.items()},
+    )
+
+
+@torch.no_grad()
+def score(
+    model: Model,
+    queries: Sequence[Query],
+    *,
+    sites: Sequence[Site] = (),
+    edits: Sequence[Edit] = (),
+    arrange: Callable[[Layout], Layout] = lambda layout: layout,
+) -> Scores:
+    """Score any number of queries, in passes of a size that suits the device."""
+    order: list[int] = []
+    parts = []
+    for group in passes(model, queries):
+        chosen = [queries[i] for i in group]
+        parts.append(score_together(model, chosen, sites=sites, edits=edits, arrange=arrange))
+        order += group
+    back = torch.as_tensor(np.argsort(order))
+    return Scores(
+        torch.cat([part.log_probs for part in parts])[back].cpu(),
+        {s: torch.cat([part.activations.pop(s) for part in parts])[back].cpu() for s in sites},
+    )
+
+
+def passes(model: Model, queries: Sequence[Query]) -> Iterator[list[int]]:
+    shared = model.packs(max(len(query.tokens) for query in queries))
+    extras = [
+        sum(map(len, query.stems)) + (0 if shared else len(query.tokens) * (len(query.stems) - 1))
+        for query in queries
+    ]
+    return groups([query.tokens for query in queries], extras, model.pass_tokens, shared=shared)

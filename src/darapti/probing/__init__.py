@@ -1,0 +1,1 @@
+"""Linear probes: contrasts, held-out scoring, the controls, and comparison across models."""

@@ -1,0 +1,108 @@
+"""Everything that `probe` reports on one run's activations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from darapti.probing import controls, rivals
+from darapti.probing.contrasts import RIVALS, Design
+from darapti.probing.folds import ESTIMATORS, Folds
+from darapti.probing.search import (
+    ALPHA,
+    MOST_DECOY_EFFECT,
+    Place,
+    Scan,
+    cannot_tell,
+    judge,
+    obstacle,
+    onset,
+    visit,
+)
+from darapti.resampling import Floats
+from darapti.runs.activations import Activations
+
+
+@dataclass
+class Analysis:
+    table: Any
+    store: Activations
+    random_store: Activations
+    places: Sequence[Place]
+    seed: int = 0
+    answer_direction: Floats | None = None
+    texts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each step of thinking, each item's text so far."""
+    directions: dict[str, Floats] = field(default_factory=dict)
+
+    def run(self, designs: Sequence[Design]) -> dict[str, dict[str, Any]]:
+        """The contrasts that can count share the error rate, and get the shuffles that it needs."""
+        family = max(1, sum(design.name != "paper" for design in designs))
+        shuffles = 100 * max(2, family) - 1
+        return {design.name: self._contrast(design, ALPHA / family, shuffles) for design in designs}
+
+    def _contrast(self, design: Design, alpha: float, shuffles: int) -> dict[str, Any]:
+        if reason := obstacle(design):
+            return cannot_tell(reason)
+        counts = design.name != "paper"
+        folds = Folds(design, shuffles=shuffles * counts, seed=self.seed)
+        plain = Folds(design, seed=self.seed)
+        scan = Scan({})
+        for place, activations in visit(design, self.store, self.places, "Probing"):
+            scan.outcomes[place] = folds.score(activations)
+            for estimator, vector in plain.directions(activations).items():
+                self.directions[place.direction_key(design.name, estimator)] = vector
+        if not scan.outcomes:
+            return cannot_tell("its items have none of the positions that were asked for")
+        untrained = visit(design, self.random_store, self.places, "Probing random weights")
+        random = Scan({place: plain.score(activations) for place, activations in untrained})
+        result = judge(folds, scan, random, alpha=alpha, seed=self.seed)
+        if not counts:
+            reason = (
+                "the 9 are the only forms of the 24 with one 'Some', so counting words solves it"
+            )
+            return {"found": False, "status": "never counts", "reason": reason, **result}
+
+        place, estimator = scan.chosen
+        if design.name == "existence":
+            result["decoy_effect"] = effect = self._decoy_effect(place, estimator)
+            result["checks"]["decoys"] = bool(abs(effect) < MOST_DECOY_EFFECT)
+        activations = place.pick(design.read(self.store, place.key))
+        result["rivals"] = rivals.overlap(
+            plain, activations, estimator, self._rivals(design, place)
+        )
+        result["transfer"] = rivals.transfer(design, activations, estimator, self.seed)
+        result["text"] = {
+            step: plain.score(controls.text_features([texts[id] for id in design.table.id]))
+            .test[:, 0]
+            .max()
+            for step, texts in self.texts.items()
+        }
+        if failed := [name for name, passed in result["checks"].items() if not passed]:
+            if failed == ["decoys"] and np.isnan(result["decoy_effect"]):
+                return result | cannot_tell("the sample has no controls with existence premises")
+            reason = f"it fails against {', '.join(failed)}"
+            return {"found": False, "status": "none found", "reason": reason, **result}
+        result["onset"] = onset(folds, scan, result["threshold"])
+        return {"found": True, "status": "found", "reason": "it passes every control", **result}
+
+    def _decoy_effect(self, place: Place, estimator: int) -> float:
+        table = self.table
+        table = table[(table.split == "test") & table.kind.isin(["right", "wrong", "decoy"])]
+        activations = place.pick(self.store.read(place.key, table.id.tolist()))
+        direction = self.directions[place.direction_key("existence", ESTIMATORS[estimator])]
+        return controls.decoy_effect(table, activations @ direction)
+
+    def _rivals(self, design: Design, place: Place) -> dict[str, Floats]:
+        """Rival items have no existence premise, so at that position there is no rival."""
+        found = {}
+        for name in RIVALS:
+            rival = Design.of(name, self.table)
+            if name != design.name and not obstacle(rival):
+                activations = place.pick(rival.read(self.store, place.key))
+                if np.isfinite(activations).all():
+                    found[name] = Folds(rival).mean_differences(activations)[0]
+        if self.answer_direction is not None and place.head is None:
+            found["answer"] = self.answer_direction
+        return found

@@ -1,0 +1,96 @@
+"""What a probe must beat, besides the null, before it counts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from darapti.logic.forms import FORMS
+from darapti.probing.folds import Folds
+from darapti.resampling import DRAWS, Floats, percentile_interval, ratio, weights
+from darapti.runs.activations import Array
+
+TOO_GOOD = 0.8
+"""From this AUROC up, a probe is tested on the pairs that the surface baseline gets wrong."""
+
+
+def names_minor_subject(table: Any) -> Any:
+    """The shortcut for existence pairs: "There are X" names the minor premise's subject."""
+    return table.existence == table.form.map(lambda form: FORMS[form].premises()[1].subject)
+
+
+def _surface(table: Any) -> Floats:
+    moods, figures = table.form.str[:3], table.form.str[-1]
+    counts = {kind: moods.str.count(kind) for kind in "AEIO"}
+    features = {
+        **counts,
+        "as many No as not": counts["E"] == counts["O"],
+        "shortcut": names_minor_subject(table),
+        "length": table.length - table.groupby("block").length.transform("mean"),
+    }
+    categories = pd.DataFrame({"f": figures, "r": table.existence, "fr": figures + table.existence})
+    return pd.concat([pd.DataFrame(features), pd.get_dummies(categories)], axis=1).to_numpy(float)
+
+
+def surface_wins(folds: Folds, seed: int) -> Floats:
+    """For each pair, how a forest does that sees only counts, length, figure and named role."""
+    features, labels = _surface(folds.design.table), np.nan_to_num(folds.design.labels, nan=0.5)
+    wins = np.full(len(folds.pairs), 0.5)
+    for fold in folds.folds:
+        rows = folds.fitted[fold.fitted.numpy()]
+        forest = ExtraTreesRegressor(16, random_state=seed).fit(features[rows], labels[rows])
+        scores = forest.predict(features[fold.scored.numpy()])
+        gaps = scores[fold.first.numpy()] - scores[fold.second.numpy()]
+        wins[fold.pairs.numpy()] = (np.sign(gaps * folds.signs[fold.pairs, 0].numpy()) + 1) / 2
+    return wins
+
+
+def pair_weights(folds: Folds, among: Any, clusters: Sequence[str]) -> Floats:
+    """[draw, pair]. A cluster that both examples are in counts once."""
+    table = folds.design.table
+    first, second = folds.pairs[among].T
+    product = np.ones((DRAWS, len(first)), np.float32)
+    for cluster in clusters:
+        codes, names = pd.factorize(table[cluster])
+        drawn = weights(names).astype(np.float32)
+        product *= drawn[:, codes[first]]
+        product *= np.where(codes[first] == codes[second], 1, drawn[:, codes[second]])
+    return product
+
+
+def mean_interval(folds: Folds, values: Floats, among: Any = True) -> list[float] | None:
+    """For a mean over test pairs, resampling both triplets and forms."""
+    counted = folds.tested & folds.differs & among
+    drawn = pair_weights(folds, counted, ("family", "form"))
+    return percentile_interval(ratio(drawn @ values[counted], drawn.sum(1, dtype=float)))
+
+
+def exceeds(folds: Folds, values: Floats, level: float, among: Any = True) -> bool:
+    interval = mean_interval(folds, values, among)
+    return interval is not None and interval[0] > level
+
+
+def decoy_effect(table: Any, projections: Floats) -> float:
+    """How much the direction follows the shortcut on controls, where no premise can help.
+
+    1 is as much as it follows the right premise on contested forms; 0 is not at all.
+    """
+    table = table.assign(x=projections, shortcut=names_minor_subject(table))
+
+    def gap(part: Any, classes: Any) -> float:
+        means = part.groupby(["existence", classes]).x.mean().unstack()
+        return (means[True] - means[False]).mean() if means.shape[1] == 2 else np.nan
+
+    table = table[table.existence != "major"]
+    decoys, contested = table[table.kind == "decoy"], table[table.kind != "decoy"]
+    return float(ratio(gap(decoys, decoys.shortcut), gap(contested, contested.kind == "right")))
+
+
+def text_features(texts: Sequence[str]) -> Array:
+    """Character n-grams of a text, and apart from them those of its end, where a verdict is."""
+    hashing = HashingVectorizer(analyzer="char", ngram_range=(2, 6), n_features=4096)
+    parts = (hashing.transform(part) for part in (texts, [text[-200:] for text in texts]))
+    return np.hstack([part.astype(np.float32).toarray() for part in parts])

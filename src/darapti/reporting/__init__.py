@@ -1,0 +1,1 @@
+"""Findings, tables, figures and the page, drawn from saved files alone."""

@@ -1,0 +1,269 @@
+"""What sets runs apart: their answers, their directions, and what steers which."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from darapti.benchmark.metrics import KINDS, split_by
+from darapti.reporting import behaviour, probes
+from darapti.reporting.drawing import (
+    COLOURS,
+    GREY,
+    coloured,
+    floats,
+    layer_axis,
+    legend_below,
+    panels,
+)
+from darapti.reporting.landscape import landscape
+from darapti.reporting.sections import Chart, Data, Section, Table, estimate, number
+
+BETTER_MODEL = "HuggingFaceTB/SmolLM3-3B"
+
+
+def answers(data: Data) -> Section:
+    runs = data["runs"]
+    found = [_shift(shift) for shift in data["shifts"]] + _robustness(runs)
+    parts: list[Table | Chart] = [
+        Chart(
+            "acceptance",
+            "How often each model says 'valid', with 95% intervals over triplets. Both logics "
+            "accept the first group and reject the second; they differ on the third and the last.",
+            partial(_acceptance, runs),
+        ),
+        Table(
+            "stances",
+            behaviour.STANCE_CAPTION,
+            [{"Model": r["name"], **behaviour.stance_row(r["metrics"]["overall"])} for r in runs],
+        ),
+        Table(
+            "shifts",
+            "The second run less the first on the items that they share, with 95% intervals.",
+            [{"From": s["from"], "To": s["to"], **behaviour.change_row(s)} for s in data["shifts"]],
+        ),
+        Table(
+            "papers",
+            behaviour.PAPER_CAPTION,
+            [
+                {"Model": run["name"], "Cell": cell, **behaviour.paper_row(summary)}
+                for run in runs
+                for cell, summary in run["metrics"]["cells"].items()
+            ],
+        ),
+        *landscape(runs),
+    ]
+    return Section("Answers compared", found, parts)
+
+
+def advice(runs: Sequence[Data]) -> list[str]:
+    if {run["metrics"]["overall"]["competent"] for run in runs} != {False}:
+        return []
+    tried = any(run["manifest"].get("model") == BETTER_MODEL for run in runs)
+    better = "" if tried else f"`darapti study {BETTER_MODEL}:thinking` or "
+    return [
+        "No model here is shown to do the task, so none has a logic to locate. Try a stronger one: "
+        f"{better}`darapti study qwen3-8b`, best on a GPU."
+    ]
+
+
+def _shift(shift: Data) -> str:
+    stance = shift["stance"]
+    change, interval = stance["change"], stance["interval"]
+    text = f"From {shift['from']} to {shift['to']}, "
+    if change is None:
+        accepted, competence = (
+            estimate(shift[name]["change"], shift[name]["interval"], 0, signed=True)
+            for name in ("accept_contested", "competence")
+        )
+        text += (
+            f"competence changes by {competence} points and acceptance of the contested forms by "
+            f"{accepted}. That shows no shift of logic, which needs competence on both sides."
+        )
+    else:
+        moved = interval and interval[0] * interval[1] > 0
+        towards = f"a shift towards {'modern' if change > 0 else 'traditional'} logic"
+        text += f"the stance changes by {estimate(change, interval, 0, signed=True)}: "
+        text += f"{towards}." if moved else "no shift that this sample can show."
+    if not shift["same_answering"]:
+        text += " One run was scored and the other generated, which can itself move the answers."
+    return text
+
+
+def _robustness(runs: Sequence[Data]) -> list[str]:
+    """For each model that was asked in several wordings, how far they move its figures."""
+    found = []
+    fixed = ("name", "revision", "prompt", "languages", "forms", "terms", "generation", "system")
+    for alike in split_by(
+        runs, lambda run: str([run["manifest"].get(key) for key in fixed])
+    ).values():
+        wordings = {
+            (run["manifest"].get("wording"), run["manifest"].get("template")) for run in alike
+        }
+        if len(wordings) > 1:
+            table = pd.DataFrame([run["metrics"]["overall"] for run in alike])
+            spans = ", ".join(
+                f"{behaviour.HEADINGS[name]} {number(table[name].min())} to "
+                f"{number(table[name].max())}"
+                for name in ("acc_t", "acc_m", "competence", "stance")
+                if table[name].notna().all()
+            )
+            found.append(
+                f"Over {len(wordings)} wordings, {alike[0]['manifest']['name']} has {spans}."
+            )
+    return found
+
+
+def _acceptance(runs: Sequence[Data]) -> Figure:
+    overall = [run["metrics"]["overall"] for run in runs]
+    kinds = ("valid", "control", "contested", "right", "wrong")
+    asked = [kind for kind in kinds if any(s[f"accept_{kind}"] is not None for s in overall)]
+    figure, (ax,) = panels(1, height=3.2 + 0.1 * len(runs))
+    width = 0.8 / len(runs)
+    for i, colour in coloured(range(len(runs))).items():
+        shares = floats([overall[i][f"accept_{kind}"] for kind in asked])
+        bounds = floats([overall[i]["intervals"][f"accept_{k}"] or [None, None] for k in asked])
+        places = [k - 0.4 + width * (i + 0.5) for k in range(len(asked))]
+        errors = abs(bounds.reshape(-1, 2).T - shares)
+        bars = ax.bar(places, shares, width, yerr=errors, color=colour, label=runs[i]["name"])
+        ax.bar_label(bars, [number(share, 0) for share in shares], size=7, padding=1)
+    ax.set_xticks(range(len(asked)), [KINDS[kind].replace(" + ", "\n+ ") for kind in asked])
+    ax.set(ylabel="accepted (%)", ylim=(0, 108))
+    legend_below(figure, 2)
+    return figure
+
+
+def directions(data: Data) -> Section | None:
+    results = {run["name"]: probes.scanned(run["probes"]) for run in data["runs"] if run["probes"]}
+    if sum(map(bool, results.values())) < 2:
+        return None
+    compared = data["directions"]
+    found = [
+        f"The directions of {entry['one']} and {entry['other']} were not compared: "
+        f"{entry['reason']}."
+        for entry in compared["refused"]
+    ]
+    found += [
+        _agreement(pair, results) for pair in compared["pairs"] if pair["contrast"] == "existence"
+    ]
+    caption = "Test AUROC of each model's chosen probe and position, over relative depth."
+    parts: list[Table | Chart] = [Chart("depth", caption, partial(_depth, results))]
+    if pairs := [pair for pair in compared["pairs"] if pair["curves"]]:
+        caption = (
+            "Cosine between two models' mean differences, on different triplets. The ceiling is "
+            "two halves of one model's data; the floor is the 95th percentile under shuffled "
+            "labels. CKA compares the whole representations."
+        )
+        parts.append(Chart("cosines", caption, partial(_cosines, pairs, results)))
+    transfer = [{**entry, "value": number(entry["auroc"], 2)} for entry in compared["transfer"]]
+    caption = "AUROC of a probe fitted in one model, at its chosen site, and tested in another."
+    parts.append(Table("probe-transfer", caption, _source_by_target(transfer)))
+    return Section("Directions compared", found, parts)
+
+
+def _source_by_target(entries: Sequence[Data]) -> list[Data]:
+    targets = dict.fromkeys((f"in {entry['target']}" for entry in entries), "–")
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for entry in entries:
+        blank = {"Contrast": entry["contrast"], "Source": entry["source"], **targets}
+        row = rows.setdefault((entry["contrast"], entry["source"]), blank)
+        row[f"in {entry['target']}"] = entry["value"]
+    return [rows[key] for key in sorted(rows)]
+
+
+def _reference(pair: Data, results: Data) -> Data:
+    """The probe at whose place a pair is compared: one that was found, if there is one."""
+    own = (results[pair[side]][pair["contrast"]] for side in ("other", "one"))
+    return max(own, key=lambda result: result["found"])
+
+
+def _agreement(pair: Data, results: Data) -> str:
+    names = [pair["one"], pair["other"]]
+    having = [name for name in names if results[name]["existence"]["found"]]
+    text = " They read different text, which moves activations by itself." * (not pair["same_text"])
+    if not having:
+        return f"Neither {names[0]} nor {names[1]} has an `existence` direction to compare."
+    chosen = _reference(pair, results)
+    place = (chosen["site"], chosen["position"])
+    at = next((c for c in pair["curves"] if (c["site"], c["position"]) == place), None)
+    if at is None or at["cosine"] is None or at["ceiling"] is None:
+        return f"{names[0]} and {names[1]} cannot be compared at {probes.place_of(chosen)}."
+    if len(having) == 1:
+        verdict = f"Of {names[0]} and {names[1]}, only {having[0]} has an `existence` direction"
+    elif at["cosine"] <= at["floor"]:
+        verdict = f"{names[0]} and {names[1]} are not shown to share an `existence` direction"
+    else:
+        share = "the same" if at["cosine"] >= 0.8 * at["ceiling"] else "partly the same"
+        verdict = f"{names[0]} and {names[1]} have {share} `existence` direction"
+    figures = ", ".join(f"{name} {number(at[name], 2)}" for name in ("cosine", "ceiling", "floor"))
+    return f"{verdict} (at {probes.place_of(chosen)}: {figures}).{text}"
+
+
+def _depth(results: Data) -> Figure:
+    contrasts = list(dict.fromkeys(contrast for own in results.values() for contrast in own))
+    figure, axes = panels(len(contrasts), height=3.3, sharey=True)
+    for ax, contrast in zip(axes, contrasts, strict=True):
+        for name, colour in coloured(list(results)).items():
+            if result := results[name].get(contrast):
+                curve = probes.chosen_curve(result)
+                depth = curve.layer / max(1, curve.layer.max())
+                ax.plot(depth, curve[result["estimator"]], ".-", ms=3, color=colour, label=name)
+                if "threshold" in result:
+                    ax.axhline(result["threshold"], color=colour, ls="--", lw=0.8)
+        ax.plot([], color=GREY, ls="--", lw=0.8, label="null thresholds")
+        ax.set(title=contrast + " (never counts)" * (contrast == "paper"), xlabel="relative depth")
+    axes[0].set(ylabel="AUROC", ylim=(0, 1.03))
+    legend_below(figure, 3)
+    return figure
+
+
+def _cosines(pairs: Sequence[Data], results: Data) -> Figure:
+    figure, axes = panels(len(pairs), columns=2, height=3.3, sharey=True)
+    styles = {
+        "cosine": (COLOURS[0], ".-"),
+        "ceiling": (COLOURS[2], "--"),
+        "floor": (COLOURS[1], ":"),
+    }
+    for ax, pair in zip(axes, pairs, strict=True):
+        table, chosen = pd.DataFrame(pair["curves"]), _reference(pair, results)
+        position = (
+            chosen["position"]
+            if chosen["position"] in set(table.position)
+            else table.position.iloc[-1]
+        )
+        table = table[table.position == position].groupby("layer").last()
+        for name, (colour, style) in (styles | {"cka": (GREY, "-")}).items():
+            ax.plot(
+                table.index,
+                floats(table[name]),
+                style,
+                color=colour,
+                label=name.replace("cka", "CKA"),
+            )
+        ax.set_title(
+            f"{pair['contrast']}, {position} token\n{pair['one']} and {pair['other']}", size=9
+        )
+        layer_axis(ax)
+    legend_below(figure)
+    return figure
+
+
+def steering_table(causal: Sequence[Data]) -> Section | None:
+    entries = [
+        {
+            "contrast": run["manifest"]["contrast"],
+            "source": run["manifest"]["source_name"],
+            "target": run["manifest"]["target_name"],
+            "value": " / ".join(number(run["metrics"][k], 0) for k in ("flipped", "others_changed"))
+            + ", used" * bool(run["metrics"]["used"]),
+        }
+        for run in causal
+        if run["manifest"]["kind"] == "steering"
+    ]
+    caption = (
+        "One model steered with another's direction, at a dose of 1: the percentage of contested "
+        "verdicts flipped / of other verdicts changed."
+    )
+    table = Table("causal-transfer", caption, _source_by_target(entries))
+    return Section("Steering compared", (), [table]) if len(entries) > 1 else None

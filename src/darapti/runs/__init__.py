@@ -1,0 +1,1 @@
+"""Run folders: identity, appended rows, and activations on disk."""

@@ -1,0 +1,83 @@
+import json
+
+import pytest
+import tiny
+
+import darapti
+from darapti.cli import main
+
+
+@pytest.fixture(autouse=True)
+def scratch_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("shared")
+
+
+@pytest.fixture(scope="session")
+def terms(home):
+    return tiny.write_terms(home / "terms.csv")
+
+
+@pytest.fixture(scope="session")
+def untaught(home):
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "head_dim": 16, "num_hidden_layers": 5}
+    return tiny.save(home / "untaught", initializer_range=0.05, **sizes)
+
+
+@pytest.fixture(scope="session")
+def hybrid(home):
+    return tiny.save(home / "hybrid", "qwen3", "hybrid")
+
+
+@pytest.fixture(scope="session")
+def traditional(home, untaught, terms):
+    recipe = {"steps": 500, "learning_rate": 2e-3, "terms": terms}
+    return darapti.finetune(untaught, logic="traditional", out=home / "traditional", **recipe).path
+
+
+@pytest.fixture(scope="session")
+def modern(home, traditional, terms):
+    """The traditional model's twin: they differ in blocks 2 and 3 alone."""
+    recipe = {"steps": 600, "learning_rate": 3e-3, "terms": terms, "blocks": "2-3"}
+    return darapti.finetune(traditional, logic="modern", out=home / "modern", **recipe).path
+
+
+@pytest.fixture(scope="session")
+def probed(home, terms, untaught, traditional, modern):
+    models = {"untaught": untaught, "traditional": traditional, "modern": modern}
+    return {
+        name: darapti.probe(model, terms=terms, out=home / f"probe-{name}")
+        for name, model in models.items()
+    }
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command. It gives the JSON that was printed, or else the text."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        main([str(argument) for argument in arguments])
+        printed = capsys.readouterr().out
+        return json.loads(printed) if "--json" in arguments else printed
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Run a command that must fail with one line, and give that line."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, error = capsys.readouterr()
+        assert (stop.value.code, out, error.count("\n")) == (2, "", 1), error
+        return error
+
+    return run

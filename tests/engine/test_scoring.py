@@ -1,0 +1,116 @@
+import random
+
+import pytest
+import tiny
+import torch
+
+from darapti.engine.linear import OneDNNLinear, use_onednn
+from darapti.engine.model import Model
+from darapti.engine.scoring import Query, score, score_together
+from darapti.engine.tree import Tree
+from darapti.errors import UserError
+
+# Labels of one to three tokens, some of which start alike.
+LABELS = (((5,), (6, 7)), ((6, 8, 9), (10,), (11, 12)))
+
+
+def prompts(count=40, seed=0):
+    """Branching at every depth, past Gemma's window, with a repeat and a prefix of another."""
+    draw = random.Random(seed)
+    found = [tuple(draw.choices(range(300), k=45))]
+    while len(found) < count:
+        stem = draw.choice(found)[: draw.randrange(45)]
+        found.append(stem + tuple(draw.choices(range(300), k=draw.randint(1, 30))))
+    return [*found, found[3], found[0][:20]]
+
+
+def test_a_tree_holds_each_prefix_once():
+    sequences = prompts()
+    tree = Tree.of(sequences)
+    assert len(tree.tokens) == len({s[: n + 1] for s in sequences for n in range(len(s))})
+    assert [tuple(tree.tokens[path]) for path in tree.paths] == sequences
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+def test_margins_equal_plain_transformers(architecture):
+    model, plain = Model(tiny.module(architecture)), tiny.module(architecture)
+    use_onednn(model.module, prepack=True)
+    sequences = prompts(16)
+    margins = score(model, [Query(tokens, LABELS) for tokens in sequences]).margins
+    expected = [tiny.plain_margin(plain, tokens, LABELS) for tokens in sequences]
+    assert model.packs(80) == (architecture in tiny.TREE_SHAPED)
+    assert margins.tolist() == pytest.approx(expected, abs=2e-4)
+    assert margins.std() > 0.1
+
+
+@pytest.mark.parametrize(
+    "architecture", ["llama", "qwen3", "qwen3-moe", "gemma3", "smollm3", "gpt2", "qwen3-next"]
+)
+def test_activations_equal_transformer_lens(architecture):
+    model, bridge = Model(tiny.module(architecture)), tiny.bridge(architecture)
+    sites = list(model.sites.by_name.values())
+    sequences = prompts(4)
+    queries = [Query(tokens, LABELS, (len(tokens) // 2, len(tokens) - 1)) for tokens in sequences]
+    found = score(model, queries, sites=sites).activations
+    assert len(sites) >= 11
+    for i, query in enumerate(queries):
+        _, cache = bridge.run_with_cache(torch.tensor([query.tokens]))
+        for site in sites:
+            expected = cache[site.name][0, list(query.positions)].reshape(2, *site.shape)
+            torch.testing.assert_close(found[site][i], expected, atol=3e-4, rtol=1e-4)
+
+
+def test_a_window_that_the_tree_is_not_told_of_falls_back(monkeypatch):
+    model = Model(tiny.module("gemma3"))
+    for layer in model.module.model.layers:
+        monkeypatch.setattr(layer.self_attn, "sliding_window", None)
+    assert model.packs(12)
+    assert not model.packs(40)
+
+
+def test_scores_depend_on_neither_order_nor_pass_size(monkeypatch):
+    model = Model(tiny.module())
+    queries = [Query(tokens, LABELS) for tokens in prompts(60)]
+    together = score(model, queries).margins
+    monkeypatch.setattr(Model, "pass_tokens", 50)
+    torch.testing.assert_close(
+        score(model, queries[::-1]).margins.flip(0), together, atol=1e-4, rtol=0
+    )
+
+
+def test_a_missing_position_reads_as_nan():
+    model = Model(tiny.module())
+    (site,) = model.sites.select(["blocks.1.hook_resid_post"])
+    found = score(model, [Query((3, 4, 5), (), (None, 2))], sites=[site]).activations[site][0]
+    assert found[0].isnan().all() and found[1].isfinite().all()
+
+
+def test_gradients_through_a_tree_equal_plain_ones():
+    model, plain = Model(tiny.module()), tiny.module()
+    sequences = prompts(6)
+    score_together(
+        model, [Query(s, (((5,),), ((6,),))) for s in sequences]
+    ).margins.sum().backward()
+    for tokens in sequences:
+        logits = plain(torch.tensor([tokens])).logits[0, -1]
+        (logits[5] - logits[6]).backward()
+    for ours, theirs in zip(model.module.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, atol=2e-3, rtol=1e-3)
+
+
+def test_logits_that_are_not_finite_are_refused():
+    model = Model(tiny.module().requires_grad_(False))
+    model.module.lm_head.weight[5] = torch.nan
+    with pytest.raises(UserError, match="not finite"):
+        score(model, [Query((1, 2, 3), LABELS)])
+
+
+@torch.no_grad()
+def test_a_packed_weight_follows_its_original():
+    layer = torch.nn.Linear(8, 4)
+    use_onednn(layer, prepack=True)
+    x = torch.randn(3, 8)
+    layer(x)
+    layer.weight.mul_(2)
+    assert isinstance(layer, OneDNNLinear) == torch.backends.mkldnn.is_available()
+    torch.testing.assert_close(layer(x), x @ layer.weight.T + layer.bias)

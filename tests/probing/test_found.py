@@ -1,0 +1,98 @@
+"""Each way to be fooled, beside a real signal."""
+
+import numpy as np
+import pytest
+from probing import synthetic
+
+from darapti.probing.analysis import Analysis
+from darapti.probing.contrasts import Design
+from darapti.probing.controls import names_minor_subject
+from darapti.probing.search import Place
+
+PLACES = [Place(f"blocks.{layer}.hook_resid_post", "answer") for layer in range(3)]
+
+
+@pytest.fixture(scope="module")
+def table():
+    return synthetic.table()
+
+
+def analyse(contrast, table, signal, *, seed=0, in_random=False, own=None, **options):
+    store = synthetic.Store(table, signal, seed, onset=1)
+    random = synthetic.Store(table, signal * in_random, seed + 1000, onset=1)
+    analysis = Analysis(table, store, random, PLACES, seed, **options)
+    return analysis.run([Design.of(contrast, table, own)])[contrast]
+
+
+@pytest.mark.parametrize(("contrast", "kind"), [("existence", "right"), ("needs-import", "contested")])
+def test_a_planted_direction_is_found_where_it_starts(table, contrast, kind):
+    result = analyse(contrast, table, table.kind == kind)
+    assert result["found"] and result["onset"] == {"layer": 1, "interval": [1, 1]}
+    assert min(entry["auroc"] for entry in result["transfer"]) > 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_that_is_tied_to_forms_is_not_found(table, seed):
+    result = analyse("existence", table, table.kind == "none", seed=seed)
+    assert result["status"] == "none found" and not result["checks"]["null"]
+
+
+def test_what_random_weights_also_have_is_not_found(table):
+    result = analyse("existence", table, table.kind == "right", in_random=True)
+    assert result["reason"] == "it fails against random weights"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_existence_shortcut_is_not_found(table, seed):
+    result = analyse("existence", table, names_minor_subject(table), seed=seed)
+    assert result["auroc"] > 0.7 and not result["checks"]["decoys"] and not result["found"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counting_negations_is_not_found(table, seed):
+    parity = table.form.str.count("E") == table.form.str.count("O")
+    result = analyse("needs-import", table, parity, seed=seed)
+    assert result["checks"]["null"] and not result["found"]
+
+
+def test_the_papers_contrast_never_counts(table):
+    result = analyse("paper", table, table.kind == "contested")
+    assert (result["auroc"], result["surface_auroc"], result["found"]) == (1, 1, False)
+
+
+def test_a_direction_that_is_only_validity_is_shown_to_be(table):
+    apart = analyse("existence", table, table.kind == "right")["rivals"]
+    same = analyse("existence", table, table.kind.isin(["right", "valid"]))["rivals"]
+    assert same["cosines"]["validity"] > 0.8 > 0.3 > abs(apart["cosines"]["validity"])
+    assert same["norm_left"] < 0.6 < 0.9 < apart["norm_left"]
+
+
+def test_stance_is_net_of_what_the_instruction_does_to_every_form():
+    table = synthetic.table(readings=True)
+    told = table.reading == "modern"
+    assert not analyse("stance", table, told)["found"]
+    assert analyse("stance", table, told & (table.kind == "contested"))["found"]
+
+
+def test_a_verdict_is_found_within_forms_beside_a_text_baseline():
+    random = np.random.default_rng(0)
+    table = synthetic.table(verdict=lambda item: random.choice(["valid", "invalid", None]))
+    words = table.set_index("id").verdict.map({1: "So it holds.", 0: "So it fails."}).fillna("")
+    texts = {"before-thinking": dict.fromkeys(table.id, "Hm."), "thinking-end": words.to_dict()}
+    result = analyse("verdict", table, table.verdict == 1, texts=texts)
+    assert result["found"] and result["text"] == {"before-thinking": 0.5, "thinking-end": 1}
+    assert not analyse("verdict", table, table.form == "AAI-3")["found"]
+
+
+def test_a_users_labels_are_shuffled_by_what_they_belong_to(table):
+    by_form = dict(zip(table.id, table.form.str.contains("E") * 1.0, strict=True))
+    by_triplet = dict(zip(table.id, table["empty"] * 1.0, strict=True))
+    assert Design.of("own", table, by_form).unit == "form"
+    assert Design.of("own", table, by_triplet).unit == "triplet"
+
+
+def test_a_small_sample_cannot_tell():
+    table = synthetic.table(7)
+    result = analyse("existence", table, table.kind == "right")
+    assert (result["found"], result["status"]) == (False, "cannot tell")
+    assert "at least 8 triplets" in result["reason"]

@@ -1,0 +1,146 @@
+"""Tiny random models, a tokenizer and chat templates, all built offline."""
+
+import csv
+from functools import cache
+
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from darapti.benchmark.items import build_items, select_patterns
+from darapti.benchmark.prompts import Prompt
+from darapti.benchmark.terms import Triplet
+
+_TURNS = (
+    "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
+    "<|start|>assistant\n"
+)
+TEMPLATES = {
+    "none": None,
+    "plain": _TURNS,
+    "dated": "{{ strftime_now('%d %B %Y') }}" + _TURNS,
+    "hybrid": _TURNS + "{% if not enable_thinking %}<think>\n\n</think>\n\n{% endif %}",
+    "thinking-only": _TURNS + "<think>\n{{ '' }}",
+}
+
+
+def triplet(i, language="en"):
+    """Each role has a word of its own, so that a tiny model can learn the forms in seconds."""
+    return Triplet(f"t{i:02}", language, i % 2 == 1, f"ants {i}", f"bees {i}", f"old cows {i}")
+
+
+def write_terms(path, count=40):
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(["triplet", "language", "empty", "minor", "middle", "major"])
+        writer.writerows(vars(triplet(i)).values() for i in range(count))
+    return path
+
+
+@cache
+def _vocabulary():
+    items = build_items(map(triplet, range(3)), select_patterns(["controls"]), readings=True)
+    texts = [Prompt().question(item, completion=True).string for item in items]
+    texts += ["valid", "invalid", "Valid", " invalid", "user", "assistant"] * 20
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=512,
+        special_tokens=["<|end|>", "<|start|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+    tokenizer.add_tokens(["<think>", "</think>"])
+    return tokenizer.to_str()
+
+
+def tokenizer(template="plain"):
+    return hf.PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(_vocabulary()),
+        eos_token="<|end|>",
+        pad_token="<|end|>",
+        chat_template=TEMPLATES[template],
+    )
+
+
+def config(architecture, **changes):
+    sizes = {
+        "vocab_size": len(tokenizer()),
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "max_position_embeddings": 1024,
+        "initializer_range": 0.2,
+        "bos_token_id": None,
+        "eos_token_id": 0,
+        "pad_token_id": None,
+    }
+    grouped = sizes | {"num_key_value_heads": 2, "head_dim": 8} | changes
+    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+    windows = {
+        "sliding_window": 12,
+        "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+    }
+    linear = {
+        "layer_types": ["linear_attention", "full_attention", "linear_attention"],
+        "linear_key_head_dim": 8,
+        "linear_value_head_dim": 8,
+        "linear_num_key_heads": 2,
+        "linear_num_value_heads": 2,
+        "shared_expert_intermediate_size": 16,
+    }
+    vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    return {
+        "llama": lambda: hf.LlamaConfig(**grouped),
+        "qwen3": lambda: hf.Qwen3Config(**grouped),
+        "qwen3-moe": lambda: hf.Qwen3MoeConfig(**grouped, **experts),
+        "gemma3": lambda: hf.Gemma3TextConfig(**grouped, **windows),
+        "gemma3-multimodal": lambda: hf.Gemma3Config(
+            text_config=grouped | windows,
+            vision_config=vision | {"num_attention_heads": 2, "image_size": 32, "patch_size": 2},
+        ),
+        "smollm3": lambda: hf.SmolLM3Config(**grouped, no_rope_layer_interval=2),
+        "gpt2": lambda: hf.GPT2Config(**sizes | changes),
+        "qwen3-next": lambda: hf.Qwen3NextConfig(**grouped, **experts, **linear),
+    }[architecture]()
+
+
+TREE_SHAPED = ("llama", "qwen3", "qwen3-moe", "gemma3", "gemma3-multimodal", "smollm3", "gpt2")
+ARCHITECTURES = (*TREE_SHAPED, "qwen3-next")
+
+
+def module(architecture="llama", seed=0, **changes):
+    torch.manual_seed(seed)
+    return hf.AutoModelForCausalLM.from_config(config(architecture, **changes)).eval()
+
+
+def save(path, architecture="llama", template="plain", seed=0, **changes):
+    module(architecture, seed, **changes).save_pretrained(path)
+    tokenizer(template).save_pretrained(path)
+    return path
+
+
+def bridge(architecture):
+    """The same weights in TransformerLens, which changes the module that it is given."""
+    from transformer_lens.model_bridge.sources import build_bridge_from_module
+
+    model = module(architecture)
+    return build_bridge_from_module(model, type(model).__name__, hf_config=model.config)
+
+
+@torch.no_grad()
+def plain_log_prob(model, prompt, label):
+    """One sequence, one pass, with nothing shared."""
+    logits = model(torch.tensor([[*prompt, *label]])).logits[0, len(prompt) - 1 : -1]
+    return logits.log_softmax(-1)[range(len(label)), list(label)].sum()
+
+
+def plain_margin(model, prompt, labels):
+    valid, invalid = (
+        torch.stack([plain_log_prob(model, prompt, label) for label in strings]).logsumexp(0)
+        for strings in labels
+    )
+    return float(valid - invalid)
