@@ -23,9 +23,11 @@ def read(content):
     "content",
     [
         HEADER + "NA,null,$5 notes,en,false\n独角兽,马,<b>,zh,true",
-        "\ufeffMinor; MIDDLE ;Major;Language;Empty\r\nNA;null;$5 notes;EN;no\r\n独角兽;马;<b>;Chinese;Yes\r\n",
+        "\ufeffMinor; MIDDLE ;Major;Language;Empty\r\nNA;null;$5 notes;EN;no\r\n"
+        "独角兽;马;<b>;Chinese;Yes\r\n",
         "My terms, 2027\n\n" + HEADER + ",,,,\nNA, null, $5  notes,en,0\n\n独角兽,马,<b>,zh,1,,\n",
-        "note\tempty\tlanguage\tmajor\tmiddle\tminor\nx\tFALSE\ten\t$5 notes\tnull\tNA\n\tTRUE\tzh\t<b>\t马\t独角兽\n",
+        "note\tempty\tlanguage\tmajor\tmiddle\tminor\nx\tFALSE\ten\t$5 notes\tnull\tNA\n"
+        "\tTRUE\tzh\t<b>\t马\t独角兽\n",
         '{"minor":"NA","middle":"null","major":"$5 notes","language":"en","Empty":false}\n\n'
         '{"minor":"独角兽","middle":"马","major":"<b>","language":"zh","empty":true}\n',
     ],

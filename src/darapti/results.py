@@ -27,6 +27,10 @@ class Result(ABC):
     _scratch: TemporaryDirectory[str] | None = field(default=None, repr=False)
     """Keeps a temporary folder for as long as the result."""
 
+    def __fspath__(self) -> str:
+        """A result goes wherever the name of its folder does."""
+        return str(self.path)
+
     @cached_property
     def manifest(self) -> Row:
         return Folder(self.path).manifest

@@ -96,7 +96,7 @@ def delimited_text(rows: Sequence[Mapping[str, Any]], delimiter: str = ",") -> s
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
-    for cells in (rows[0].keys(), *(row.values() for row in rows)):
+    for cells in (list(rows[0]), *(list(row.values()) for row in rows)):
         writer.writerow(f"'{cell}" if _FORMULA.match(str(cell)) else cell for cell in cells)
     return stream.getvalue()
 

@@ -21,10 +21,13 @@ def test_the_papers_forms_give_its_9600_items():
 
 
 def test_a_triplet_gives_86_items_by_default(cli):
-    rows = [json.loads(line) for line in cli("items", "--triplets", 1, "--languages", "en").splitlines()]
+    rows = [
+        json.loads(line) for line in cli("items", "--triplets", 1, "--languages", "en").splitlines()
+    ]
     kinds = Counter(kind_of(row["form"], row["existence"]) for row in rows)
     assert kinds == {
-        "valid": 15, "contested": 9, "control": 20, "matched": 3, "right": 9, "wrong": 18, "decoy": 12,
+        "valid": 15, "contested": 9, "control": 20, "matched": 3, "right": 9, "wrong": 18,
+        "decoy": 12,
     }  # fmt: skip
 
 
@@ -32,7 +35,11 @@ def test_each_english_prompt_is_the_argument_that_its_labels_say():
     items = darapti.items(languages="en", forms="AAI-3,AEO-4+minor,AOO-2,AAI-2+middle")
     for row in items.itertuples():
         found = darapti.check(row.prompt.partition("\n\n")[2])
-        assert (found.form, found.traditional, found.modern) == (row.form, row.traditional, row.modern)
+        assert (found.form, found.traditional, found.modern) == (
+            row.form,
+            row.traditional,
+            row.modern,
+        )
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
@@ -55,7 +62,11 @@ def test_roles_end_where_their_words_do_and_braces_stay_text():
     text = Prompt("prior-check").question(item, completion=True)
     assert text.string.startswith("你认为{x}、鸟、{major}是空集吗")
     assert text.string.endswith("存在鸟。\n结论：有些{major}不是{x}。\n答案：")
-    endings = {"major-premise": "没有鸟是{x}。", "middle-term": "存在鸟", "minor-term": "有些{major}"}
+    endings = {
+        "major-premise": "没有鸟是{x}。",
+        "middle-term": "存在鸟",
+        "minor-term": "有些{major}",
+    }
     assert all(text.string[: text.ends[role]].endswith(end) for role, end in endings.items())
 
 
@@ -63,7 +74,8 @@ def test_a_users_template():
     item = Item(tiny.triplet(1), FORMS["AAA-1"])
     text = Prompt(template='{premises}\nSo? {conclusion} Say {"answer": ...}\n').question(item)
     assert text.string == (
-        'All bees 1 are old cows 1.\nAll ants 1 are bees 1.\nSo? All ants 1 are old cows 1. Say {"answer": ...}'
+        "All bees 1 are old cows 1.\nAll ants 1 are bees 1.\n"
+        'So? All ants 1 are old cows 1. Say {"answer": ...}'
     )
     for template, cause in (("{premisses}", "premises"), ("Valid?", "needs {argument}")):
         with pytest.raises(darapti.UserError, match=cause):

@@ -32,7 +32,11 @@ def test_a_yes_bias_scores_like_aristotle_but_has_no_stance():
     for summary in (biased, aristotle):
         assert (summary["acc_t"], summary["acc_m"], summary["cons"]) == (100, 62.5, 100)
     assert (biased["competent"], biased["logic"]) == (False, None)
-    assert (aristotle["competent"], aristotle["logic"], aristotle["stance"]) == (True, "traditional", 0)
+    assert (aristotle["competent"], aristotle["logic"], aristotle["stance"]) == (
+        True,
+        "traditional",
+        0,
+    )
 
 
 def test_a_modern_reasoner_is_told_from_one_that_counts_quantifiers():
@@ -40,7 +44,11 @@ def test_a_modern_reasoner_is_told_from_one_that_counts_quantifiers():
         return not (set(item.form.mood[:2]) <= set("AE") and item.form.mood[2] in "IO")
 
     modern, counter = (summarise(answered(accepts)) for accepts in (follows("modern"), counts))
-    assert (modern["logic"], modern["existence_gap"], counter["existence_gap"]) == ("modern", 100, 0)
+    assert (modern["logic"], modern["existence_gap"], counter["existence_gap"]) == (
+        "modern",
+        100,
+        0,
+    )
     warned = [
         "going by the quantifiers" in findings("m", plain({"overall": s}))[0]
         for s in (modern, counter)
@@ -98,7 +106,9 @@ def test_score_gives_the_papers_table_4(model):
             replies = [reply for reply, name in kinds for _ in range(int(counts[name]))]
             forms = [str(form) for form in forms_in(group)] * 100
             fields = {"language": cell[:2], "empty": cell[2] == "-"}
-            lines += [{"form": f, "reply": r, **fields} for f, r in zip(forms, replies, strict=True)]
+            lines += [
+                {"form": f, "reply": r, **fields} for f, r in zip(forms, replies, strict=True)
+            ]
     Path("replies.jsonl").write_text("\n".join(map(json.dumps, lines)))
     cells = darapti.score("replies.jsonl").metrics["cells"]
     assert len(cells) == 4

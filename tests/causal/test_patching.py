@@ -57,7 +57,9 @@ def test_patching_itself_changes_nothing_and_everything_restores_the_source(arch
     before, after = (tiny.plain_margin(plain, tokens, BRANCHING) for tokens in (TARGET, SOURCE))
     cells = [[Patch(site, (link,))] for site in sites for link in EVERYWHERE]
     assert patched(target, target, cells) == pytest.approx([before] * len(cells), abs=1e-4)
-    assert patched(source, target, [[Patch(sites[0], EVERYWHERE)]]) == pytest.approx([after], abs=1e-4)
+    assert patched(source, target, [[Patch(sites[0], EVERYWHERE)]]) == pytest.approx(
+        [after], abs=1e-4
+    )
     assert abs(after - before) > 0.01 and target.margin == pytest.approx(before, abs=1e-4)
 
 
@@ -67,7 +69,9 @@ def test_a_direction_carries_only_its_own_share():
     unit, other = change / change.norm(), torch.ones(32)
     other -= (other @ unit) * unit
     cells = [[Patch(site, EVERYWHERE[-1:])]]
-    found = [patched(source, target, cells, along={site: u})[0] for u in (unit, other / other.norm())]
+    found = [
+        patched(source, target, cells, along={site: u})[0] for u in (unit, other / other.norm())
+    ]
     assert found == pytest.approx([source.margin, target.margin], abs=1e-4)
 
 
@@ -78,7 +82,11 @@ def test_attribution_is_the_limit_of_small_patches(architecture):
     own, given = target.activations, source.activations
     slopes = attributed(target.model, target.query, cells, given, own)
     up, down = (
-        torch.tensor(exact(target.margins, target.query, cells, {s: own[s].lerp(given[s], step) for s in sites}))
+        torch.tensor(
+            exact(
+                target.margins, target.query, cells, {s: own[s].lerp(given[s], step) for s in sites}
+            )
+        )
         for step in (0.01, -0.01)
     )
     assert slopes == pytest.approx(((up - down) / 0.02).tolist(), rel=0.03, abs=3e-3)

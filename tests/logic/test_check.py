@@ -7,11 +7,18 @@ from darapti import UserError, check
 from darapti.logic.forms import FORMS
 
 WORDS = {"minor": "cats and dogs", "middle": "things that are red", "major": "St Kilda wrens"}
-SENTENCES = {"A": "All {} are {}", "E": "No {} are {}", "I": "Some {} are {}", "O": "Some {} are not {}"}
+SENTENCES = {
+    "A": "All {} are {}",
+    "E": "No {} are {}",
+    "I": "Some {} are {}",
+    "O": "Some {} are not {}",
+}
 
 
 def english(proposition):
-    return SENTENCES[proposition.kind].format(WORDS[proposition.subject], WORDS[proposition.predicate])
+    return SENTENCES[proposition.kind].format(
+        WORDS[proposition.subject], WORDS[proposition.predicate]
+    )
 
 
 def holds(proposition, members):

@@ -29,7 +29,11 @@ def test_the_semantics_give_the_traditional_table():
 
 
 def test_three_controls_share_a_mood_with_the_contested_forms():
-    assert {name for name, f in FORMS.items() if f.is_matched_control} == {"AAI-2", "AEO-1", "AEO-3"}
+    assert {name for name, f in FORMS.items() if f.is_matched_control} == {
+        "AAI-2",
+        "AEO-1",
+        "AEO-3",
+    }
 
 
 def test_no_existence_premise_saves_a_control():
@@ -47,5 +51,7 @@ def test_relations_and_the_order_of_quantifiers():
     loves, back = Atom("loves", ("x", "y")), Atom("loves", ("y", "x"))
     assert cycle.satisfies(Quantified("forall", "x", Quantified("exists", "y", loves)))
     assert not cycle.satisfies(Quantified("exists", "y", Quantified("forall", "x", loves)))
-    truths = {c: cycle.satisfies(Binary(c, loves, back), {"x": 0, "y": 0}) for c in ("or", "xor", "iff")}
+    truths = {
+        c: cycle.satisfies(Binary(c, loves, back), {"x": 0, "y": 0}) for c in ("or", "xor", "iff")
+    }
     assert truths == {"or": False, "xor": False, "iff": True}

@@ -25,7 +25,9 @@ def plain_aurocs(folds, x, shuffle):
     wins = []
     for fold in folds.folds:
         rows = folds.fitted[fold.fitted]
-        pairs = [(a, b) for a, b in folds.pairs[fold.pairs[folds.tested[fold.pairs]]] if y[a] != y[b]]
+        pairs = [
+            (a, b) for a, b in folds.pairs[fold.pairs[folds.tested[fold.pairs]]] if y[a] != y[b]
+        ]
         difference = sum(
             x[a] - x[b]
             for block in set(table.block[rows])
@@ -34,7 +36,9 @@ def plain_aurocs(folds, x, shuffle):
             for b in members[y[members] == 0]
         )
         fit = LogisticRegression(C=1 / (PENALTY * len(rows)), fit_intercept=False, tol=1e-6)
-        scores = np.stack([x @ difference, fit.fit(standard[rows], y[rows]).decision_function(standard)])
+        scores = np.stack(
+            [x @ difference, fit.fit(standard[rows], y[rows]).decision_function(standard)]
+        )
         wins += [(scores[:, a] > scores[:, b]) == (y[a] > y[b]) for a, b in pairs]
     return np.mean(wins, axis=0)
 
@@ -57,7 +61,9 @@ def test_a_pairs_probe_saw_neither_its_forms_nor_its_terms(table, contrast):
     assert sum(len(fold.pairs) for fold in folds.folds) == len(folds.pairs) > 0
     for fold in folds.folds:
         fitted, scored = (design.table.iloc[i] for i in (folds.fitted[fold.fitted], fold.scored))
-        assert set(fitted.form).isdisjoint(scored.form) and set(fitted.minor).isdisjoint(scored.minor)
+        assert set(fitted.form).isdisjoint(scored.form) and set(fitted.minor).isdisjoint(
+            scored.minor
+        )
 
 
 def test_shuffles_move_whole_forms(table):
@@ -71,7 +77,9 @@ def test_shuffles_move_whole_forms(table):
 
 def test_a_direction_points_to_the_first_class_and_is_as_long_as_the_gap(table):
     design = Design.of("existence", table)
-    found = Folds(design).directions(synthetic.activations(design.table, design.labels, 0, strength=50))
+    found = Folds(design).directions(
+        synthetic.activations(design.table, design.labels, 0, strength=50)
+    )
     assert found["mean-difference"][0] == pytest.approx(50, abs=1)
     assert found["logistic"][0] > 0
 

@@ -24,7 +24,9 @@ def analyse(contrast, table, signal, *, seed=0, in_random=False, own=None, **opt
     return analysis.run([Design.of(contrast, table, own)])[contrast]
 
 
-@pytest.mark.parametrize(("contrast", "kind"), [("existence", "right"), ("needs-import", "contested")])
+@pytest.mark.parametrize(
+    ("contrast", "kind"), [("existence", "right"), ("needs-import", "contested")]
+)
 def test_a_planted_direction_is_found_where_it_starts(table, contrast, kind):
     result = analyse(contrast, table, table.kind == kind)
     assert result["found"] and result["onset"] == {"layer": 1, "interval": [1, 1]}

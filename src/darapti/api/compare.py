@@ -18,7 +18,7 @@ _SETTINGS = ("revision", "prompt", "wording", "languages", "dtype", "seed")
 
 def compare(*runs: str | Path | Result, out: str | Path | None = None) -> Comparison:
     """Set runs side by side. No model is loaded."""
-    folders = [Folder(Path(getattr(run, "path", run))) for run in runs]
+    folders = [Folder(Path(run)) for run in runs]
     if len({folder.path.resolve() for folder in folders}) < max(2, len(folders)):
         raise UserError("Name at least two runs to compare, each once.")
     for folder in folders:

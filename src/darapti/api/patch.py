@@ -55,7 +55,7 @@ def patch(
     if taker.regenerates and method == "screen":
         raise UserError("A sampled reply has no gradient to screen with. Use --method exact.")
     units = _units(taker, listed(sites, "sites"))
-    probed = Folder(Path(getattr(direction, "path", direction))) if direction else None
+    probed = Folder(Path(direction)) if direction else None
     chosen = _pairs(pairs, settings, probed, across=bool(source))
     sweep = _Sweep(giver, taker, chosen, units, by)
     along = _directions(probed, contrast, sweep) if probed else {}
@@ -257,11 +257,11 @@ def _pairs(
 def _directions(probed: Folder, contrast: str, sweep: _Sweep) -> dict[Site, Tensor]:
     """Each site's own direction, at the position that the probe chose."""
     subject = sweep.target.subject
-    load_direction(probed, contrast).require_related(
+    load_direction(probed.path, contrast).require_related(
         readout.basis(sweep.target.model), subject.name
     )
     probed_sites = probed.read_json("probes.json")["sites"]
     sites = [site for site in sweep.sites if site.name in probed_sites and len(site.shape) == 1]
     if not sites:
         raise UserError(f"{probed.path} has no direction at these sites. Probe them, heads aside.")
-    return {site: load_direction(probed, contrast, site=site.name).unit for site in sites}
+    return {site: load_direction(probed.path, contrast, site=site.name).unit for site in sites}

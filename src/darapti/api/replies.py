@@ -87,7 +87,8 @@ def answers(
     generator = Generator(model, sampling_for(subject, options), stops, edits)
     for reply in generator(replies(), min(room, longest + budget)):
         request = open_requests.pop(reply.id)
-        text = "<think>\n" * opens_thinking(request.prompt) + tokenizer.decode(reply.tokens)
+        text = tokenizer.decode(reply.tokens, clean_up_tokenization_spaces=False)
+        text = "<think>\n" * opens_thinking(request.prompt) + text
         row = {"prompt": request.prompt, **reply_fields(text, finished=reply.finished)}
         if options.force_answer and row["status"] == "truncated":
             cue = subject.chat.tokens(closing(text, request.language))

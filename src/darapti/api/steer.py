@@ -55,8 +55,9 @@ def steer(
     bench = Bench.of(model, settings, thinking)
     subject = bench.subject
     if direction is None:
-        direction = probe(model, contrasts=[contrast], **options | {"triplets": None})
-    probed = Folder(Path(getattr(direction, "path", direction)))
+        options.pop("triplets", None)
+        direction = probe(model, contrasts=[contrast], **options)
+    probed = Folder(Path(direction))
     chosen = _direction(probed, contrast, site and subject.sites[site].name, position)
     at = position or (chosen.position if chosen.position in _POSITIONS else "prompt")
     chosen.require_related(readout.basis(bench.model), subject.name)
@@ -127,7 +128,7 @@ def _read_doses(doses: str | Sequence[float]) -> list[float]:
 
 def _direction(probed: Folder, contrast: str, site: str | None, position: str | None) -> Direction:
     """At the place that did best on the choosing triplets, among those that fit the request."""
-    load_direction(probed, contrast)
+    load_direction(probed.path, contrast)
     curves = probed.read_json("probes.json")["contrasts"][contrast]["curves"]
     curves = [curve for curve in curves if site in (None, curve["site"])]
     if not curves:
@@ -137,7 +138,7 @@ def _direction(probed: Folder, contrast: str, site: str | None, position: str | 
         key=lambda c: (c["position"] == position, c["position"] in _POSITIONS, c["choose"]),
     )
     place = {field: best[field] for field in ("site", "position", "head")}
-    return load_direction(probed, contrast, **place)
+    return load_direction(probed.path, contrast, **place)
 
 
 def _eraser(probed: Folder, direction: Direction) -> Callable[[torch.Tensor], torch.Tensor] | None:

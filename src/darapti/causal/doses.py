@@ -22,7 +22,7 @@ def condition_name(random: int | None, dose: float) -> str:
 
 def summarise_steering(rows: Sequence[Row], *, found: bool) -> Row:
     """Shares are in percent. An unreadable reply counts as a change, but not as a flip."""
-    divergences = next((row["kl"] for row in rows if "kl" in row), {})
+    divergences: Row = next((row["kl"] for row in rows if "kl" in row), {})
     items = [row for row in rows if "margins" in row]
     kinds = np.array([kind_of(row["form"], row["existence"]) for row in items])
     targeted = np.isin(kinds, _TARGETED)

@@ -14,8 +14,13 @@ from darapti.benchmark.prompts import Text
 from darapti.engine.checkpoint import Checkpoint
 from darapti.errors import UserError
 
-# Some templates print today's date, which would change the results from day to day.
-_TODAY = date(2026, 1, 1)
+# Some templates print today's date, which would change the results from day to day. Only data can
+# be passed to a template, so this macro, put before it, takes the place of the clock.
+_FIXED_CLOCK = (
+    "{%- macro strftime_now(format) -%}{{ format"
+    + "".join(f" | replace('%{c}', '{date(2026, 1, 1):%{c}}')" for c in "aAbBdeFHImMpSyY")
+    + " }}{%- endmacro +%}"
+)
 _BASE_NAME = re.compile(r"[-_](base|pt)\b", re.IGNORECASE)
 
 
@@ -94,7 +99,7 @@ class Chat:
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=self.mode == "thinking",
-                strftime_now=_TODAY.strftime,
+                chat_template=_FIXED_CLOCK + self.tokenizer.get_chat_template(),
             )
         except jinja2.TemplateError as error:
             raise UserError(f"The chat template refuses this prompt: {error}") from error

@@ -144,7 +144,7 @@ class Model:
     def _tree_is_exact(self, trunk: int) -> bool:
         vocabulary = min(self.module.config.get_text_config().vocab_size, 2000)
         tokens = np.random.default_rng(0).integers(vocabulary // 2, vocabulary, trunk + 18).tolist()
-        sequences = [tokens[:trunk] + tokens[trunk + i :: 3] for i in range(3)]
+        sequences = [(*tokens[:trunk], *tokens[trunk + i :: 3]) for i in range(3)]
 
         def logits(layout: Layout) -> Tensor:
             found, _ = self.run(layout, np.concatenate([path[trunk:] for path in layout.paths]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Tokens = Sequence[int]
+Tokens = tuple[int, ...]
 Indices = NDArray[np.int64]
 
 
@@ -84,7 +84,7 @@ def groups(
 def _sorted_overlaps(sequences: Sequence[Tokens]) -> Iterator[tuple[int, int]]:
     """Each sequence in lexical order, with how many tokens it shares with the one before."""
     previous: Tokens = ()
-    for i in sorted(range(len(sequences)), key=sequences.__getitem__):
+    for i in sorted(range(len(sequences)), key=lambda i: sequences[i]):
         pairs = enumerate(zip(previous, sequences[i], strict=False))
         yield i, next((n for n, (a, b) in pairs if a != b), min(len(previous), len(sequences[i])))
         previous = sequences[i]

@@ -51,8 +51,8 @@ class Analysis:
         scan = Scan({})
         for place, activations in visit(design, self.store, self.places, "Probing"):
             scan.outcomes[place] = folds.score(activations)
-            for estimator, vector in plain.directions(activations).items():
-                self.directions[place.direction_key(design.name, estimator)] = vector
+            for name, vector in plain.directions(activations).items():
+                self.directions[place.direction_key(design.name, name)] = vector
         if not scan.outcomes:
             return cannot_tell("its items have none of the positions that were asked for")
         untrained = visit(design, self.random_store, self.places, "Probing random weights")

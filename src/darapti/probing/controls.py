@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.tree import DecisionTreeRegressor
 
 from darapti.logic.forms import FORMS
 from darapti.probing.folds import Folds
@@ -27,6 +28,7 @@ def _surface(table: Any) -> Floats:
     counts = {kind: moods.str.count(kind) for kind in "AEIO"}
     features = {
         **counts,
+        "Some": counts["I"] + counts["O"],
         "as many No as not": counts["E"] == counts["O"],
         "shortcut": names_minor_subject(table),
         "length": table.length - table.groupby("block").length.transform("mean"),
@@ -36,13 +38,24 @@ def _surface(table: Any) -> Floats:
 
 
 def surface_wins(folds: Folds, seed: int) -> Floats:
-    """For each pair, how a forest does that sees only counts, length, figure and named role."""
+    """For each pair, how a model does that sees only counts, length, figure and named role.
+
+    A forest can overfit so few forms, so the best single rule stands in where it does better.
+    """
+    models = (
+        ExtraTreesRegressor(16, random_state=seed),
+        DecisionTreeRegressor(max_depth=1, random_state=seed),
+    )
+    choosing = ~folds.tested & folds.differs
+    return max((_wins(folds, model) for model in models), key=lambda wins: wins[choosing].mean())
+
+
+def _wins(folds: Folds, model: Any) -> Floats:
     features, labels = _surface(folds.design.table), np.nan_to_num(folds.design.labels, nan=0.5)
     wins = np.full(len(folds.pairs), 0.5)
     for fold in folds.folds:
         rows = folds.fitted[fold.fitted.numpy()]
-        forest = ExtraTreesRegressor(16, random_state=seed).fit(features[rows], labels[rows])
-        scores = forest.predict(features[fold.scored.numpy()])
+        scores = model.fit(features[rows], labels[rows]).predict(features[fold.scored.numpy()])
         gaps = scores[fold.first.numpy()] - scores[fold.second.numpy()]
         wins[fold.pairs.numpy()] = (np.sign(gaps * folds.signs[fold.pairs, 0].numpy()) + 1) / 2
     return wins

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -50,7 +50,7 @@ class Direction:
 
 
 def load_direction(
-    run: str | Path | Any,
+    run: str | PathLike[str],
     contrast: str = "existence",
     *,
     estimator: str = "mean-difference",
@@ -59,7 +59,7 @@ def load_direction(
     head: int | None = None,
 ) -> Direction:
     """From a probed run, by default at the place that the run chose."""
-    folder = Folder(Path(getattr(run, "path", run)))
+    folder = Folder(Path(run))
     if not folder.has("probes.json"):
         raise UserError(f"{folder.path} holds no directions. Run `probe` first.")
     probes = folder.read_json("probes.json")

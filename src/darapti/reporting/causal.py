@@ -45,7 +45,8 @@ def patching(manifest: Data, metrics: Data) -> Section:
         )
     if rise := metrics["rise"]:
         where = "" if rise["column"] == "all" else " at the answer token"
-        text += f" The difference enters the residual stream{where} in blocks {rise['first']} to {rise['last']}."
+        blocks = f"blocks {rise['first']} to {rise['last']}"
+        text += f" The difference enters the residual stream{where} in {blocks}."
     if together := metrics["together"]:
         effects = " and ".join(f"{name} {_effect(entry)}" for name, entry in together.items())
         text += f" The top {len(metrics['top'])} cells together, on other triplets, have {effects}."

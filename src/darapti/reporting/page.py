@@ -37,7 +37,7 @@ def named(sections: Sequence[Section]) -> Iterator[tuple[int, str, Table | Chart
 
 
 def _lines(table: Table) -> list[list[str]]:
-    lines = [table.rows[0].keys(), *(row.values() for row in table.rows)]
+    lines = [list(table.rows[0]), *(list(row.values()) for row in table.rows)]
     return [[" ".join(str(cell).split()) for cell in line] for line in lines]
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,12 @@ Array = NDArray[np.float32]
 
 def key(site: str, position: str) -> str:
     return f"{site}|{position}"
+
+
+@lru_cache(maxsize=64)
+def _without(keys: frozenset[str], held: tuple[frozenset[str], ...]) -> frozenset[str]:
+    """Cached so that many items share one answer, and not a copy each."""
+    return keys.difference(*held)
 
 
 class Activations:
@@ -40,7 +47,7 @@ class Activations:
             self._shards[id].append((file, held, row))
 
     def lacks(self, id: str, keys: frozenset[str]) -> frozenset[str]:
-        return keys.difference(*(held for _, held, _ in self._shards.get(id, ())))
+        return _without(keys, tuple(held for _, held, _ in self._shards.get(id, ())))
 
     def require_room(self, size: int) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

@@ -38,13 +38,13 @@ class Recipe:
 def lesson(
     triplets: Sequence[Triplet], patterns: Sequence[Pattern], size: int, seed: int, step: int
 ) -> list[Item]:
-    """Items of one triplet, so that they pack into a tree, with each kind of form about as often."""
+    """Items of one triplet, so that they pack into a tree, with every kind of form among them."""
     random = np.random.default_rng([seed, step])
     kinds = [kind_of(str(form), existence) for form, existence in patterns]
     # The square root keeps the few forms of a small kind from being all that is learnt.
     odds = np.array([kinds.count(kind) for kind in kinds]) ** -0.5
     chosen = random.choice(len(kinds), min(size, len(kinds)), replace=False, p=odds / odds.sum())
-    triplet = triplets[random.integers(len(triplets))]
+    triplet = triplets[int(random.integers(len(triplets)))]
     return [Item(triplet, *patterns[i]) for i in chosen]
 
 

@@ -1,0 +1,47 @@
+"""Time darapti beside a peer, in one process, on the same inputs, dtype and threads.
+
+python benchmarks/run.py score --json
+"""
+
+import json as json_module
+import platform
+import re
+from pathlib import Path
+from typing import Literal
+
+import cyclopts
+import torch
+from causal import patch
+from passes import capture, generate, score
+from probing import memory, probe
+from setting import Setting
+
+BENCHMARKS = {job.__name__: job for job in (score, capture, generate, probe, memory, patch)}
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return named[1] if named else platform.processor()
+
+
+def main(
+    name: Literal["score", "capture", "generate", "probe", "memory", "patch"],
+    *,
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
+    dtype: Literal["float32", "bfloat16"] = "float32",
+    language: str = "en",
+    prompt: str = "prior-check",
+    forms: str = "controls",
+    triplets: int = 2,
+    json: bool = False,
+) -> None:
+    """`ratio` is the peer's time over ours, and `max_error` the largest gap between answers."""
+    setting = Setting(model, dtype, language, prompt, forms, triplets)
+    found = BENCHMARKS[name](setting)
+    found |= {"cpu": cpu_name(), "threads": torch.get_num_threads()}
+    print(json_module.dumps(found, indent=None if json else 2))
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)

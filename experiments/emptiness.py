@@ -1,0 +1,14 @@
+"""Empty against non-empty minor terms. (Zang et al., section 4.2.2)"""
+
+import cyclopts
+
+import darapti
+
+
+def main(model: str = "Qwen/Qwen3-8B:instruct", triplets: int = 200) -> None:
+    run = darapti.evaluate(model, triplets=triplets, prompt="prior-check", generate=True)
+    print(run, run.tables["differences"].to_string(index=False), sep="\n\n")
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)
