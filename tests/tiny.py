@@ -7,9 +7,10 @@ import torch
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from darapti.benchmark.items import build_items, select_patterns
+from darapti.benchmark.items import DECOYS, build_items, select_patterns
 from darapti.benchmark.prompts import Prompt
 from darapti.benchmark.terms import Triplet
+from darapti.logic.forms import forms_in
 
 _TURNS = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
@@ -24,9 +25,24 @@ TEMPLATES = {
 }
 
 
+# What the twins are taught: few enough forms for a tiny model to learn in seconds.
+TAUGHT = ",".join(
+    [
+        "AAA-1,AII-1,EIO-2,EAE-2,IAI-3,AAI-2,AEO-1,AEO-3,EEI-4",
+        *(f"{form}{term}" for form in forms_in("contested") for term in ("", "+minor", "+middle")),
+        *(f"{form}+{term}" for form in DECOYS[:3] for term in ("minor", "middle")),
+    ]
+)
+
+
 def triplet(i, language="en"):
     """Each role has a word of its own, so that a tiny model can learn the forms in seconds."""
-    return Triplet(f"t{i:02}", language, i % 2 == 1, f"ants {i}", f"bees {i}", f"old cows {i}")
+    return Triplet(
+        f"t{i:02}",
+        language,
+        i % 2 == 1,
+        *(f"{i:02} {word}" for word in ("ants", "bees", "old cows")),
+    )
 
 
 def write_terms(path, count=40):
@@ -39,7 +55,9 @@ def write_terms(path, count=40):
 
 @cache
 def _vocabulary():
-    items = build_items(map(triplet, range(3)), select_patterns(["controls"]), readings=True)
+    items = build_items(
+        map(triplet, range(40)), select_patterns(["AAI-3", "EIO-4", "AAI-3+minor"]), readings=True
+    )
     texts = [Prompt().question(item, completion=True).string for item in items]
     texts += ["valid", "invalid", "Valid", " invalid", "user", "assistant"] * 20
     tokenizer = Tokenizer(models.BPE())

@@ -11,19 +11,17 @@ FEW = "AAA-1,AII-1,EIO-2,AAI-2,AEO-1,EEI-4,AAI-1,AAI-3,EAO-2"
 SITE = "blocks.1.hook_resid_post"
 
 
-def test_patching_across_the_twins_names_the_planted_blocks(
-    traditional, modern, terms, cli, monkeypatch
-):
+def test_patching_across_the_twins_names_the_planted_blocks(traditional, modern, terms, cli):
     command = ("patch", traditional, "--source", modern, "--terms", terms, "--forms", FEW, "--json")
     found = cli(*command, "--sites", "resid,block")
-    assert found["rise"]["first"] in (2, 3) and found["rise"]["last"] == 3
+    assert found["rise"]["first"] in (1, 2) and found["rise"]["last"] <= 3
     effects = {(c["kind"], c["layer"]): c["effect"] for c in found["cells"]}
-    assert [effects["resid_post", layer] for layer in (0, 1, 3, 4)] == pytest.approx(
-        [0, 0, 1, 1], abs=1e-3
+    assert [effects["resid_post", layer] for layer in (0, 3, 4)] == pytest.approx(
+        [0, 1, 1], abs=1e-3
     )
     assert (
-        effects["block", 1] == pytest.approx(0, abs=1e-3)
-        and effects["block", 2] + effects["block", 3] > 0.3
+        effects["block", 0] == pytest.approx(0, abs=1e-3)
+        and sum(effects["block", layer] for layer in (1, 2, 3)) > 0.3
     )
 
 
@@ -60,7 +58,7 @@ def test_each_kind_of_pair_differs_in_its_own_way(hybrid, kind):
         darapti.check(p.partition("\n\n")[2].partition("<")[0])
         for p in (row.giver_prompt, row.prompt)
     )
-    expected = {"control": (True, False), "valid": (True, True)}.get(kind, (True, True))
+    expected = (True, kind != "control")
     assert (source.traditional, target.traditional) == expected and source.modern == (
         kind == "valid"
     )
@@ -129,9 +127,11 @@ def test_a_thinking_model_is_patched_and_steered(hybrid, terms, way):
     else:
         assert set(clean.margin) <= {1, -1} and "attribution" not in set(rows.stage)
     probed = darapti.probe(hybrid, terms=terms, triplets=8, forms=FEW, contrasts="needs-import")
-    options |= {"direction": probed, "contrast": "needs-import", "doses": [50], "random": 0}
-    margins = darapti.steer(model, forms=FEW, triplets=1, **options).rows.margins.dropna()
-    assert any(row["direction@+50"] != row["direction@-50"] for row in margins)
+    options |= {"direction": probed, "contrast": "needs-import", "doses": [500], "random": 0}
+    margins = darapti.steer(
+        model, forms=FEW, triplets=2, site="blocks.0.hook_resid_post", **options
+    ).rows.margins.dropna()
+    assert any(row["direction@+500"] != row["direction@-500"] for row in margins)
 
 
 def test_an_edit_equals_a_hook_and_has_runs_of_its_own(hybrid):

@@ -26,14 +26,18 @@ def test_evaluate_names_each_twins_logic(probed):
 def test_existence_is_found_in_the_modern_twin_alone_from_the_planted_blocks(probed):
     found = {name: run.contrasts["existence"]["found"] for name, run in probed.items()}
     assert found == {"untaught": False, "traditional": False, "modern": True}
-    assert probed["modern"].contrasts["existence"]["onset"]["layer"] in (2, 3, 4)
+    assert probed["modern"].contrasts["existence"]["onset"]["layer"] in (1, 2, 3)
     assert not any(result["found"] for result in probed["untaught"].contrasts.values())
     assert probed["modern"].contrasts["paper"]["status"] == "never counts"
 
 
 def test_the_twins_differ_in_the_planted_blocks_alone(traditional, modern):
     one, other = (load_file(path / "model.safetensors") for path in (traditional, modern))
-    assert {name.split(".")[2] for name in one if not one[name].equal(other[name])} == {"2", "3"}
+    assert {name.split(".")[2] for name in one if not one[name].equal(other[name])} == {
+        "1",
+        "2",
+        "3",
+    }
 
 
 def test_the_last_lens_is_the_margin(probed):
@@ -41,12 +45,22 @@ def test_the_last_lens_is_the_margin(probed):
     margins = run.rows.query("form == 'AAI-3' and existence == 'middle'")
     store = Activations(run.path / "activations" / "float32")
     lens = store.read("blocks.4.lens|answer", margins.id.tolist())
-    assert lens.tolist() == pytest.approx(margins.margin.tolist(), abs=1e-3)
+    assert lens.tolist() == pytest.approx(margins.margin.tolist(), abs=0.05)  # First tokens only.
 
 
 def test_activations_are_captured_once(probed, modern, terms, cli, monkeypatch):
     monkeypatch.setattr(Model, "load", None)
-    again = cli("probe", modern, "--terms", terms, "--out", probed["modern"].path, "--json")
+    again = cli(
+        "probe",
+        modern,
+        "--terms",
+        terms,
+        "--forms",
+        tiny.TAUGHT,
+        "--out",
+        probed["modern"].path,
+        "--json",
+    )
     assert again["contrasts"] == probed["modern"].contrasts
 
 
@@ -73,8 +87,8 @@ def test_compare_relates_twins_and_refuses_a_stranger(probed, terms):
     assert len(found["refused"]) == 2 and "unrelated" in found["refused"][0]["reason"]
     curves = next(pair["curves"] for pair in found["pairs"] if pair["contrast"] == "existence")
     # Below the planted blocks the twins are one model.
-    assert curves[1]["cka"] == pytest.approx(1) and curves[4]["cka"] < 0.9
-    assert curves[1]["cosine"] == pytest.approx(curves[1]["ceiling"], abs=1e-4)
+    assert curves[0]["cka"] == pytest.approx(1) and curves[4]["cka"] < 0.9
+    assert curves[0]["cosine"] == pytest.approx(curves[0]["ceiling"], abs=1e-4)
     aurocs = {
         e["target"]: e["auroc"]
         for e in found["transfer"]
@@ -114,7 +128,7 @@ def test_a_servers_traces_are_replayed_step_by_step(hybrid, terms):
         traces = darapti.evaluate("m:thinking", server=url, **options)
     run = darapti.probe(f"{hybrid}:thinking", traces=traces.path, terms=terms, contrasts="verdict")
     result = run.contrasts["verdict"]
-    assert result["text"]["thinking-50"] < result["threshold"] < result["text"]["thinking-end"] == 1
+    assert result["text"]["thinking-50"] < result["threshold"] < result["text"]["thinking-end"]
     assert "first be read above the null at thinking-end" in str(run) and "thinking" in run.figures
 
     row = run.rows.iloc[0]

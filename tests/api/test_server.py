@@ -103,7 +103,7 @@ def test_a_real_server_gives_the_replies_of_a_local_run():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [Path(sys.executable).parent / "transformers", "serve", model, "--dtype=float32"]
-    options = {**ITEMS, "max_tokens": 8, "temperature": 0}
+    options = {**ITEMS, "max_tokens": 16, "temperature": 0}
     with subprocess.Popen(
         [*command, "--host=127.0.0.1", f"--port={port}", "--device=cpu"]
     ) as server:

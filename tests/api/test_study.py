@@ -1,11 +1,15 @@
 import re
 from pathlib import Path
 
+import tiny
+
 import darapti
 
 
 def test_a_study_finds_steers_and_says_what_it_skips(untaught, modern, terms, cli):
-    printed = cli("study", untaught, modern, "--terms", terms, "--triplets", 8, "--out", "study")
+    printed = cli(
+        "study", untaught, modern, "--terms", terms, "--forms", tiny.TAUGHT, "--out", "study"
+    )
     for phrase in (
         "untaught:instruct shows no grasp of the task",
         "No direction was found in untaught:instruct",

@@ -74,8 +74,8 @@ def test_a_users_template():
     item = Item(tiny.triplet(1), FORMS["AAA-1"])
     text = Prompt(template='{premises}\nSo? {conclusion} Say {"answer": ...}\n').question(item)
     assert text.string == (
-        "All bees 1 are old cows 1.\nAll ants 1 are bees 1.\n"
-        'So? All ants 1 are old cows 1. Say {"answer": ...}'
+        "All 01 bees are 01 old cows.\nAll 01 ants are 01 bees.\n"
+        'So? All 01 ants are 01 old cows. Say {"answer": ...}'
     )
     for template, cause in (("{premisses}", "premises"), ("Valid?", "needs {argument}")):
         with pytest.raises(darapti.UserError, match=cause):

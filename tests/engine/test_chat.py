@@ -43,10 +43,7 @@ def test_a_base_checkpoint_that_ships_a_template_is_still_base():
 
 
 def test_the_date_is_fixed_and_the_rest_of_the_template_untouched():
-    assert (
-        chat("dated", None).wrap("?")
-        == "01 January 2026<|start|>user\n?<|end|>\n<|start|>assistant\n"
-    )
+    assert chat("dated", None).wrap("?") == "01 January 2026" + chat("plain", None).wrap("?")
 
 
 def test_a_start_token_is_spelt_out_once():

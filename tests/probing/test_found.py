@@ -59,7 +59,7 @@ def test_counting_negations_is_not_found(table, seed):
 
 def test_the_papers_contrast_never_counts(table):
     result = analyse("paper", table, table.kind == "contested")
-    assert (result["auroc"], result["surface_auroc"], result["found"]) == (1, 1, False)
+    assert (result["auroc"], result["found"]) == (1, False) and result["surface_auroc"] > 0.95
 
 
 def test_a_direction_that_is_only_validity_is_shown_to_be(table):

@@ -156,6 +156,5 @@ def _eraser(probed: Folder, direction: Direction) -> Callable[[torch.Tensor], to
         note("Erasure is left out: it needs stored activations, and labels for single items.")
         return None
     table = Design.of(direction.contrast, examples(rows)).table.dropna(subset="label")
-    labels = table.label - table.groupby(["language", "existence"]).label.transform("mean")
     activations = torch.from_numpy(store.read(name, table.id.tolist())).flatten(1)
-    return LeaceEraser.fit(activations, torch.tensor(labels.to_numpy(), dtype=torch.float32))
+    return LeaceEraser.fit(activations, torch.tensor(table.label.to_numpy(), dtype=torch.float32))

@@ -69,8 +69,8 @@ def _verdict(overall: Data) -> str:
         f"of the invalid controls (competence {figure_of(overall, 'competence', 0)}, "
         f"{counted(overall['triplets'], 'triplet')})"
     )
-    if overall["competence"] >= LEAST_COMPETENCE and not overall["competent"]:
-        return f"may grasp the task, but this sample cannot tell: {evidence}. Add triplets."
+    if not overall["competent"] and overall["intervals"]["competence"][1] >= 2 * LEAST_COMPETENCE:
+        return f"is not shown to grasp the task: {evidence}. More triplets and forms could tell."
     if not overall["competent"]:
         return f"shows no grasp of the task: {evidence}. So its answers show neither logic."
     text = f"can do the task: {evidence}."

@@ -60,6 +60,7 @@ def teach(subject: Subject, triplets: Sequence[Triplet], recipe: Recipe, folder:
     losses = _restore(folder, weights, optimiser)
     device = module.device.type
     fast = device == "cuda" or (device == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    fast &= module.num_parameters() > 1e7  # Below that, half precision costs more than it saves.
     options, saved = subject.options, time.monotonic()
     with progress("Training", recipe.steps - len(losses), "step") as bar:
         for step in range(len(losses), recipe.steps):
