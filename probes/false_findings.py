@@ -46,6 +46,7 @@ def main(
             terms = out / f"terms-{run}.csv"
             pd.DataFrame(triplets[8 * run : 8 * run + 8]).to_csv(terms, index=False)
             options = {"terms": terms, "forms": FORMS, "seed": len(rows), "contrasts": "existence"}
+            options["positions"] = "existence-premise,conclusion,answer"
             found = darapti.probe(path, out=out / "nulls" / f"{name}-{run}", **options).contrasts
             figures = {key: found["existence"][key] for key in ("found", "auroc", "p", "reason")}
             rows.append({"model": name, "run": run, **figures})

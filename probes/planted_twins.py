@@ -34,7 +34,10 @@ def main(
     print(darapti.compare(*runs.values(), out=out / "probes" / "comparison"))
     table = pd.DataFrame(
         {"model": name, "logic": run.metrics["overall"]["logic"]}
-        | {key: run.contrasts["existence"].get(key) for key in ("found", "auroc", "p", "onset")}
+        | {
+            key: run.contrasts["existence"].get(key)
+            for key in ("found", "auroc", "p", "onset", "decodable")
+        }
         for name, run in runs.items()
     )
     print(table.to_string(index=False))

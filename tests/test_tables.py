@@ -15,8 +15,9 @@ EXPECTED = [
 
 
 def read(content):
-    Path("terms.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_triplets("terms.csv")
+    path = Path("terms.jsonl" if content[:1] == "{" else "terms.csv")
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_triplets(path)
 
 
 @pytest.mark.parametrize(

@@ -70,10 +70,10 @@ def read_text(path: str | Path) -> str:
 
 def read_table(path: str | Path, required: Sequence[str]) -> list[Record]:
     text = read_text(path)
-    reader = _json_lines if re.match(r'\s*\{\s*"', text) else _delimited
+    reader = _json_lines if "json" in Path(path).suffix.lower() else _delimited
     records = list(reader(text, str(path), required))
     if not records:
-        raise UserError(f"{path} has no rows below its header.")
+        raise UserError(f"{path} has no rows.")
     return records
 
 

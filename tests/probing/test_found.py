@@ -6,7 +6,7 @@ from probing import synthetic
 
 from darapti.probing.analysis import Analysis
 from darapti.probing.contrasts import Design
-from darapti.probing.controls import names_minor_subject
+from darapti.probing.decoys import names_minor_subject, names_no_affirmed_predicate
 from darapti.probing.search import Place
 
 PLACES = [Place(f"blocks.{layer}.hook_resid_post", "answer") for layer in range(3)]
@@ -44,10 +44,29 @@ def test_what_random_weights_also_have_is_not_found(table):
     assert result["reason"] == "it fails against random weights"
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_existence_shortcut_is_not_found(table, seed):
-    result = analyse("existence", table, names_minor_subject(table), seed=seed)
-    assert result["auroc"] > 0.7 and not result["checks"]["decoys"] and not result["found"]
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("rule", "auroc"), [(names_minor_subject, 0.7), (names_no_affirmed_predicate, 0.99)]
+)
+def test_a_rule_about_wording_is_not_found(table, rule, auroc, seed):
+    result = analyse("existence", table, rule(table), seed=seed)
+    last = result["curves"][-1]
+    assert max(last["logistic"], last["mean-difference"]) > auroc and last["barred"]
+    assert not result["found"]
+
+
+def test_a_rule_about_wording_neither_hides_a_real_direction_nor_sets_its_onset(table):
+    class Both(synthetic.Store):
+        def read(self, name, ids):
+            real = name.startswith("blocks.2")
+            self.signal = table.kind == "right" if real else 3 * names_no_affirmed_predicate(table)
+            return super().read(name, ids)
+
+    random = synthetic.Store(table, table.kind == "none", 1)
+    analysis = Analysis(table, Both(table, None, 0), random, PLACES)
+    result = analysis.run([Design.of("existence", table)])["existence"]
+    assert result["found"] and result["layer"] == result["onset"]["layer"] == 2
+    assert result["decodable"]["layer"] == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -104,8 +104,8 @@ class _Sweep:
                 f"No pair's prompts have the same number of tokens, which --by {self.by} needs. "
                 "Use --by role, with another --out."
             )
-        apart = {row["pair"] for row in clean if abs(row["gap"] or 0) >= effects.LEAST_GAP}
-        pairs = [pair for pair in self.pairs if pair.id in apart]
+        close = {row["pair"] for row in clean if not effects.has_gap(row)}
+        pairs = [pair for pair in self.pairs if pair.id not in close]
         if not self.target.regenerates:
             self.run(folder, "attribution", pairs)
         rows = folder.rows()

@@ -77,7 +77,7 @@ def _read(record: Record, counts: Counter[object], source: str) -> Row:
     if record.text("status", "") == "error":
         return row | {"verdict": None, "status": "error"}
     if record.text("forced", "") and record.flag("forced"):
-        return row | {"verdict": record.text("verdict", "") or None, "status": "ok", "forced": True}
+        return row | {**asdict(read_reply(record.text("verdict", ""))), "forced": True}
     finished = record.text("finish_reason", "") != "length"
     finished &= not record.text("finished", "") or record.flag("finished")
     return row | {"finished": finished, **asdict(read_reply(row["reply"], finished=finished))}

@@ -8,7 +8,7 @@ from typing import Any
 from darapti.api.compare import comparison
 from darapti.api.evaluate import Benchmark
 from darapti.api.patch import patch
-from darapti.api.probe import TRIPLETS, probe
+from darapti.api.probe import probe
 from darapti.api.steer import steer
 from darapti.engine.names import ModelName, expand_presets
 from darapti.engine.subject import Subject
@@ -18,6 +18,7 @@ from darapti.results import Comparison, Probing, Result
 from darapti.runs.folder import Folder, digest, slug
 
 DEFAULT = "smollm2-135m"
+TRIPLETS = 12
 _POSITIONS = "existence-premise,conclusion,answer"
 _INTERVENED_TRIPLETS = 4
 _GENERATION = ("samples", "max_tokens", "force_answer", "temperature", "top_p", "top_k")
@@ -58,7 +59,7 @@ def plan(
 def study(
     *models: str | Path, out: str | Path | None = None, same_text: bool = False, **options: Any
 ) -> Comparison:
-    """The main job. By default SmolLM2-135M and its Instruct checkpoint, on 16 English triplets.
+    """The main job. By default SmolLM2-135M and its Instruct checkpoint, on 12 English triplets.
 
     With `same_text`, every checkpoint gets the base model's prompt, in place of its own template.
     """

@@ -28,11 +28,15 @@ def stage_name(stage: str, cells: Sequence[str]) -> str:
     return f"{stage}-{digest(sorted(cells))[:6]}"
 
 
+def has_gap(row: Row) -> bool:
+    return abs(row["gap"] or 0) >= LEAST_GAP
+
+
 def _changes(rows: Sequence[Row], stage: str) -> Any:
     records = [
         (row["pair"], row["cluster"], row["direction"], cell, change, change / row["gap"])
         for row in rows
-        if row["stage"] == stage and abs(row["gap"] or 0) >= LEAST_GAP
+        if row["stage"] == stage and has_gap(row)
         for cell, change in row["changes"].items()
         if change is not None
     ]
@@ -102,7 +106,7 @@ def _rise(cells: list[Row]) -> Row | None:
 def summarise_patching(rows: Sequence[Row], method: str) -> Row:
     pairs = [row for row in rows if row["stage"] == "clean" and row["direction"] == DIRECTIONS[0]]
     aligned = [row for row in pairs if row["aligned"]]
-    kept = [row for row in aligned if abs(row["gap"] or 0) >= LEAST_GAP]
+    kept = [row for row in aligned if has_gap(row)]
     exact, attributed = _changes(rows, exact_stage(rows, method)), _changes(rows, "attribution")
     both = exact.merge(attributed, on=["pair", "direction", "cell"], suffixes=("", "_attributed"))
     varied = len(both) > 2 and both.effect.std() > 0 and both.effect_attributed.std() > 0

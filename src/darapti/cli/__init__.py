@@ -1,5 +1,6 @@
 """The `darapti` command: a thin shell over the Python API."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from darapti.errors import UserError
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake is one line on standard error, and a non-zero exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except (UserError, CycloptsError) as error:

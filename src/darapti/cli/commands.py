@@ -51,7 +51,7 @@ def study(
 ) -> None:
     """Evaluate, probe, compare and intervene on a set of checkpoints, in one report.
 
-    By default SmolLM2-135M and its Instruct checkpoint, on 16 English triplets.
+    By default SmolLM2-135M and its Instruct checkpoint, on 12 English triplets.
 
     Args:
         models: Hugging Face names or folders, as NAME[@REVISION][:base|:instruct|:thinking]; or

@@ -22,7 +22,8 @@ def cosines(
     """At each place, how alike the two mean differences are, and the two representations.
 
     Every cosine sets one half of the triplets against the other half. The ceiling does so within
-    one model. The floor is the 95th percentile when one side's labels are shuffled.
+    one model. The floor is the 95th percentile when one side's labels are shuffled and its own
+    class difference is taken out: a strong direction would otherwise show under any labels.
     """
     table = design.table
     halves = [
@@ -33,11 +34,12 @@ def cosines(
         )
         for half in (table.split == "fit", table.split != "fit")
     ]
+    chance_gaps = halves[1].mean_differences(design.labels[:, None].astype(np.float32))[1:]
     found = []
     for place, x in visit(design, one, places, "Comparing"):
         y = design.read(other, place.key)
         (x1, x2), (y1, y2) = ([half.mean_differences(z) for half in halves] for z in (x, y))
-        null = np.concatenate([cosine(x1[0], y2[1:]), cosine(y1[0], x2[1:])])
+        null = [cosine(a[0], b[1:] - chance_gaps * b[0]) for a, b in ((x1, y2), (y1, x2))]
         within = [cosine(x1[0], x2[0]), cosine(y1[0], y2[0])]
         found.append(
             {
@@ -45,7 +47,7 @@ def cosines(
                 "layer": place.layer,
                 "cosine": (cosine(x1[0], y2[0]) + cosine(y1[0], x2[0])) / 2,
                 "ceiling": np.sqrt(np.prod(np.clip(within, 0, None))),
-                "floor": np.percentile(np.abs(null), 95),
+                "floor": np.percentile(np.abs(np.nan_to_num(null)), 95),
                 "cka": cka(x, y),
             }
         )

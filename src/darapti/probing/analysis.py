@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from darapti.probing import controls, rivals
 from darapti.probing.contrasts import RIVALS, Design
+from darapti.probing.decoys import MOST_EFFECT, Decoys
 from darapti.probing.folds import ESTIMATORS, Folds
 from darapti.probing.search import (
     ALPHA,
-    MOST_DECOY_EFFECT,
     Place,
     Scan,
     cannot_tell,
@@ -53,6 +54,8 @@ class Analysis:
             scan.outcomes[place] = folds.score(activations)
             for name, vector in plain.directions(activations).items():
                 self.directions[place.direction_key(design.name, name)] = vector
+            if design.name == "existence":
+                scan.barred[place] = self._decoy_effects(place, "choose") >= MOST_EFFECT
         if not scan.outcomes:
             return cannot_tell("its items have none of the positions that were asked for")
         untrained = visit(design, self.random_store, self.places, "Probing random weights")
@@ -66,8 +69,8 @@ class Analysis:
 
         place, estimator = scan.chosen
         if design.name == "existence":
-            result["decoy_effect"] = effect = self._decoy_effect(place, estimator)
-            result["checks"]["decoys"] = bool(abs(effect) < MOST_DECOY_EFFECT)
+            result["decoy_effect"] = effect = self._decoy_effects(place, "test")[estimator]
+            result["checks"]["decoys"] = bool(effect < MOST_EFFECT)
         activations = place.pick(design.read(self.store, place.key))
         result["rivals"] = rivals.overlap(
             plain, activations, estimator, self._rivals(design, place)
@@ -85,14 +88,17 @@ class Analysis:
             reason = f"it fails against {', '.join(failed)}"
             return {"found": False, "status": "none found", "reason": reason, **result}
         result["onset"] = onset(folds, scan, result["threshold"])
+        result["decodable"] = onset(folds, Scan(scan.outcomes), result["threshold"])
         return {"found": True, "status": "found", "reason": "it passes every control", **result}
 
-    def _decoy_effect(self, place: Place, estimator: int) -> float:
-        table = self.table
-        table = table[(table.split == "test") & table.kind.isin(["right", "wrong", "decoy"])]
-        activations = place.pick(self.store.read(place.key, table.id.tolist()))
-        direction = self.directions[place.direction_key("existence", ESTIMATORS[estimator])]
-        return controls.decoy_effect(table, activations @ direction)
+    @cached_property
+    def _decoys(self) -> Decoys:
+        return Decoys(self.table)
+
+    def _decoy_effects(self, place: Place, split: str) -> Floats:
+        activations = place.pick(self.store.read(place.key, self._decoys.ids))
+        vectors = (self.directions[place.direction_key("existence", name)] for name in ESTIMATORS)
+        return np.array([self._decoys.effect(activations @ vector, split) for vector in vectors])
 
     def _rivals(self, design: Design, place: Place) -> dict[str, Floats]:
         """Rival items have no existence premise, so at that position there is no rival."""

@@ -9,18 +9,13 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.tree import DecisionTreeRegressor
 
-from darapti.logic.forms import FORMS
+from darapti.probing.decoys import names_minor_subject
 from darapti.probing.folds import Folds
 from darapti.resampling import DRAWS, Floats, percentile_interval, ratio, weights
 from darapti.runs.activations import Array
 
 TOO_GOOD = 0.8
 """From this AUROC up, a probe is tested on the pairs that the surface baseline gets wrong."""
-
-
-def names_minor_subject(table: Any) -> Any:
-    """The shortcut for existence pairs: "There are X" names the minor premise's subject."""
-    return table.existence == table.form.map(lambda form: FORMS[form].premises()[1].subject)
 
 
 def _surface(table: Any) -> Floats:
@@ -84,22 +79,6 @@ def mean_interval(folds: Folds, values: Floats, among: Any = True) -> list[float
 def exceeds(folds: Folds, values: Floats, level: float, among: Any = True) -> bool:
     interval = mean_interval(folds, values, among)
     return interval is not None and interval[0] > level
-
-
-def decoy_effect(table: Any, projections: Floats) -> float:
-    """How much the direction follows the shortcut on controls, where no premise can help.
-
-    1 is as much as it follows the right premise on contested forms; 0 is not at all.
-    """
-    table = table.assign(x=projections, shortcut=names_minor_subject(table))
-
-    def gap(part: Any, classes: Any) -> float:
-        means = part.groupby(["existence", classes]).x.mean().unstack()
-        return (means[True] - means[False]).mean() if means.shape[1] == 2 else np.nan
-
-    table = table[table.existence != "major"]
-    decoys, contested = table[table.kind == "decoy"], table[table.kind != "decoy"]
-    return float(ratio(gap(decoys, decoys.shortcut), gap(contested, contested.kind == "right")))
 
 
 def text_features(texts: Sequence[str]) -> Array:

@@ -1,7 +1,7 @@
 """Search the sites for a contrast's direction, and decide whether it counts as found."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from darapti.resampling import Floats
 from darapti.runs.activations import Activations, Array, key
 
 ALPHA = 0.05
-MOST_DECOY_EFFECT = 0.5
 LEAST_LEAD = 0.02
 """In AUROC. Between two near-perfect scores, any lead at all would have an interval above 0."""
 
@@ -57,12 +56,18 @@ def visit(
 @dataclass(frozen=True)
 class Scan:
     outcomes: dict[Place, Outcome]
+    barred: dict[Place, Any] = field(default_factory=dict)
+    """[estimator]: whether the probe fires on the choosing triplets' decoys."""
+
+    def merit(self, place: Place) -> Floats:
+        """A barred probe is chosen only if all are, or it would hide a real direction elsewhere."""
+        return self.outcomes[place].choose - self.barred.get(place, 0)
 
     @property
     def chosen(self) -> tuple[Place, int]:
         """The best place and estimator on the triplets that are kept for choosing."""
-        place = max(self.outcomes, key=lambda place: self.outcomes[place].choose.max())
-        return place, int(self.outcomes[place].choose.argmax())
+        place = max(self.outcomes, key=lambda place: self.merit(place).max())
+        return place, int(self.merit(place).argmax())
 
     @property
     def wins(self) -> Floats:
@@ -115,7 +120,10 @@ def judge(folds: Folds, scan: Scan, random: Scan, *, alpha: float, seed: int) ->
                 **vars(at),
                 "layer": at.layer,
                 **dict(zip(ESTIMATORS, outcome.test[:, 0], strict=True)),
-                "choose": outcome.choose.max(),
+                "choose": scan.merit(at).max(),
+                "barred": np.any(
+                    scan.barred.get(at, False) & (outcome.test[:, 0] == outcome.test[:, 0].max())
+                ),
                 "random": random.outcomes[at].test[estimator, 0],
             }
             for at, outcome in scan.outcomes.items()
@@ -142,16 +150,17 @@ def judge(folds: Folds, scan: Scan, random: Scan, *, alpha: float, seed: int) ->
 
 
 def onset(folds: Folds, scan: Scan, threshold: float) -> dict[str, Any]:
-    """The first layer at which any probe beats the null, with an interval over test triplets."""
+    """The first layer at which an unbarred probe beats the null, with an interval over triplets."""
     counted = folds.tested & folds.differs
     drawn = controls.pair_weights(folds, counted, ("family",))
     drawn /= drawn.sum(1, keepdims=True)
     never = max(place.layer for place in scan.outcomes) + 1
     first, firsts = never, np.full(len(drawn), never)
     for place, outcome in scan.outcomes.items():
-        if outcome.test[:, 0].max() > threshold:
+        allowed = np.logical_not(scan.barred.get(place, False))
+        if (allowed * outcome.test[:, 0]).max() > threshold:
             first = min(first, place.layer)
-        above = (drawn @ outcome.wins[:, counted].T).max(1) > threshold
+        above = (allowed * (drawn @ outcome.wins[:, counted].T)).max(1) > threshold
         firsts[above] = np.minimum(firsts[above], place.layer)
     bounds = np.percentile(firsts, [2.5, 97.5], method="nearest")
     return {"layer": first, "interval": [None if bound == never else bound for bound in bounds]}

@@ -10,7 +10,7 @@ from darapti.benchmark.metrics import KINDS
 from darapti.benchmark.traces import STEPS
 from darapti.reporting import drawing
 from darapti.reporting.drawing import COLOURS, GREY, floats, layer_axis, legend_below, panels
-from darapti.reporting.sections import Chart, Data, Section, Table, estimate, number
+from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
 
 _ESTIMATORS = ("mean-difference", "logistic")
 _MEANINGS = {
@@ -43,6 +43,12 @@ def findings(name: str, probes: Data) -> list[str]:
             found.append(_found(name, contrast, result))
     if absent:
         found.append(f"No direction was found in {name} for {' or '.join(absent)}.")
+    if (existence := scanned(probes).get("existence")) and len(decoyed := _decoyed(existence)):
+        found.append(
+            f"At {counted(len(decoyed), 'place')}, an `existence` probe beats the null (AUROC up "
+            f"to {number(decoyed.best.max(), 2)}) but also fires on controls that no premise can "
+            "make valid. It reads the wording there, and does not count."
+        )
     if (paper := scanned(probes).get("paper")) and paper["auroc"] > 0.7:
         found.append(
             f"The `paper` contrast reaches AUROC {number(paper['auroc'], 2)}, which is no "
@@ -60,6 +66,8 @@ def _found(name: str, contrast: str, result: Data) -> str:
         f"{estimate(result['auroc'], result['interval'], 2)} and p = {result['p']:.3f}, and it "
         f"appears from layer {_onset(result)}."
     )
+    if (first := result["decodable"]["layer"]) < result["onset"]["layer"]:
+        text += f" The contrast can be read from layer {first}, but there it also fires on decoys."
     rivals = result["rivals"]
     if cosines := {rival: c for rival, c in rivals["cosines"].items() if c is not None}:
         nearest = max(cosines, key=lambda rival: abs(cosines[rival]))
@@ -81,6 +89,11 @@ def _curves(result: Data) -> Any:
     curves = pd.DataFrame(result["curves"])
     kinds = curves.site.str.split(".").str[-1].str.removeprefix("hook_")
     return curves.assign(kind=kinds, best=curves[list(_ESTIMATORS)].max(axis=1))
+
+
+def _decoyed(result: Data) -> Any:
+    curves = _curves(result)
+    return curves[curves.barred & (curves.best > result.get("threshold", 1))]
 
 
 def _by_step(result: Data) -> Any:
@@ -125,7 +138,10 @@ def section(name: str, probes: Data) -> Section:
         caption = "Test AUROC by layer at the chosen position, beside what it has to beat."
         parts.append(Chart("layers", caption, partial(_layers, results)))
     if any(len(result["curves"]) > len(chosen_curve(result)) for result in results.values()):
-        caption = "Test AUROC by layer and position: the better estimator, and the best head."
+        caption = (
+            "Test AUROC by layer and position: the better estimator, and the best head. A cross "
+            "marks a probe that beats the null but also fires on decoys."
+        )
         parts.append(Chart("positions", caption, partial(_maps, results)))
     if thinking := {contrast: result for contrast, result in results.items() if result.get("text")}:
         caption = "How well each contrast can be read as the thinking goes on."
@@ -194,6 +210,8 @@ def _layers(results: Data) -> Figure:
             )
         ax.plot(curve.layer, curve.random, color=GREY, label="random weights")
         ax.axhline(result["surface_auroc"], color=COLOURS[2], ls="-.", label="surface baseline")
+        if len(decoyed := _decoyed(result).merge(curve)):
+            ax.plot(decoyed.layer, decoyed.best, "x", color="black", label="fires on decoys")
         if "threshold" in result:
             ax.axhline(result["threshold"], color="black", ls="--", lw=1, label="null threshold")
         ax.set(title=f"{contrast}: {result['status']}\n{result['position']} token", ylim=(0, 1.03))
@@ -208,11 +226,12 @@ def _maps(results: Data) -> Figure:
     for contrast, result in results.items():
         for kind, curves in _curves(result).groupby("kind", sort=False):
             grid = curves.pivot_table("best", "position", "layer", "max", sort=False)
-            grids[f"{contrast}, {kind}"] = grid
-    height = 1 + 0.22 * max(map(len, grids.values()))
+            grids[f"{contrast}, {kind}"] = grid, _decoyed(result).query("kind == @kind")
+    height = 1 + 0.22 * max(len(grid) for grid, _ in grids.values())
     figure, axes = panels(len(grids), columns=2, height=height)
-    for ax, (title, grid) in zip(axes, grids.items(), strict=True):
+    for ax, (title, (grid, decoyed)) in zip(axes, grids.items(), strict=True):
         image = drawing.layer_map(ax, grid, 0, 1)
+        ax.plot(decoyed.layer, grid.index.get_indexer(decoyed.position), "x", color="white", ms=4)
         ax.set_title(title)
     figure.colorbar(image, ax=axes, label="AUROC")
     return figure

@@ -1,0 +1,21 @@
+"""The committed results are also the fixtures of run format 1."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import darapti
+
+RESULTS = Path(__file__).parent.parent / "results"
+RUNS = sorted(str(file.parent.relative_to(RESULTS)) for file in RESULTS.rglob("manifest.json"))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_committed_run_opens_and_its_rows_give_its_metrics(name):
+    run = darapti.load(RESULTS / name)
+    assert run.finding and len(run.rows)
+    if (saved := RESULTS / name / "metrics.json").exists():
+        expected = pd.json_normalize(json.loads(saved.read_text())).select_dtypes("number")
+        pd.testing.assert_frame_equal(pd.json_normalize(run.metrics)[expected.columns], expected)

@@ -1,0 +1,58 @@
+"""The studies and the manual's examples run, here on tiny models and a few items."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+import tiny
+from api.mock_server import completion, serving
+
+import darapti
+from darapti.options import Options
+
+ROOT = Path(__file__).parent.parent
+FEW = "AAA-1,AAI-2,AAI-1,AAI-3,AAI-1+minor,AAI-1+middle,AAI-3+minor,AAI-3+middle"
+
+
+@pytest.fixture(autouse=True)
+def few_items(monkeypatch):
+    monkeypatch.setattr(Options, "budget", lambda self, mode: 2)
+
+    def smaller(verb):
+        return lambda *arguments, **options: verb(*arguments, **options | {"forms": FEW})
+
+    for name in ("evaluate", "probe", "patch", "steer"):
+        monkeypatch.setitem(vars(darapti), name, smaller(getattr(darapti, name)))
+
+
+def run(script, **arguments):
+    runpy.run_path(ROOT / script)["main"](**arguments)
+
+
+@pytest.mark.parametrize(
+    "script", sorted((ROOT / "experiments").glob("*.py")), ids=lambda p: p.stem
+)
+def test_an_experiment(script, hybrid, capsys):
+    main = runpy.run_path(script)["main"]
+    with serving(lambda body: completion("Valid", tokens=1)) as url:
+        given = {"model": str(hybrid), "models": (hybrid, f"{hybrid}:base"), "server": url}
+        main(triplets=2, **{key: given[key] for key in given if key in main.__annotations__})
+    assert Path(re.search("Report: (.*)", capsys.readouterr().out)[1]).is_file()
+
+
+def test_the_probing_and_causal_studies(hybrid, capsys):
+    other = tiny.save(Path("other"), "qwen3", "plain")
+    run("probes/base_and_instruct.py", models=(hybrid, other), triplets=8)
+    run("hooks/components.py", model=hybrid, triplets=1)
+    run("hooks/own_edit.py", model=hybrid)
+    run("hooks/across_checkpoints.py", before=hybrid, after=other, triplets=1)
+    direction = darapti.probe(hybrid, languages="en")
+    run("hooks/thinking.py", direction=direction, model=f"{hybrid}:thinking", triplets=1)
+    assert capsys.readouterr().out.count("Report: ") == 6
+
+
+def test_the_examples_of_the_python_api(hybrid, capsys):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
+    exec("\n".join(blocks).replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(hybrid)), {})
+    assert "+plus-2" in capsys.readouterr().out and Path("layers.pdf").exists()
