@@ -31,6 +31,11 @@ def main(
                 **options,
             ),
         ]
+        # The probe does best in the last layers, so also steer where its signal starts.
+        found = darapti.load(direction).contrasts["existence"]
+        for layer in sorted({found["decodable"]["layer"], found["onset"]["layer"]}):
+            at = {"site": f"blocks.{layer}.hook_resid_post", "out": home / f"steer-{name}-{layer}"}
+            runs.append(darapti.steer(modern, direction=direction, **at, **options))
     runs.append(darapti.patch(modern, direction=direction, out=home / f"patch-{name}", **options))
     print(darapti.compare(*runs, out=home / "comparison"))
 

@@ -14,6 +14,12 @@ def scratch_directory(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
+    import os
+    import pathlib
+
+    p = pathlib.Path(os.environ["H"])
+    p.mkdir(exist_ok=True)
+    return p  # DEV
     return tmp_path_factory.mktemp("shared")
 
 
@@ -25,7 +31,7 @@ def terms(home):
 @pytest.fixture(scope="session")
 def untaught(home):
     sizes = {"hidden_size": 64, "intermediate_size": 128, "head_dim": 16, "num_hidden_layers": 5}
-    return tiny.save(home / "untaught", initializer_range=0.05, **sizes)
+    return tiny.save(home / "untaught", initializer_range=0.12, num_key_value_heads=4, **sizes)
 
 
 @pytest.fixture(scope="session")
@@ -35,22 +41,24 @@ def hybrid(home):
 
 @pytest.fixture(scope="session")
 def traditional(home, untaught, terms):
-    recipe = {"steps": 500, "learning_rate": 2e-3, "terms": terms}
+    recipe = {"steps": 300, "learning_rate": 1.5e-3, "terms": terms, "forms": tiny.TAUGHT}
     return darapti.finetune(untaught, logic="traditional", out=home / "traditional", **recipe).path
 
 
 @pytest.fixture(scope="session")
 def modern(home, traditional, terms):
-    """The traditional model's twin: they differ in blocks 2 and 3 alone."""
-    recipe = {"steps": 600, "learning_rate": 3e-3, "terms": terms, "blocks": "2-3"}
-    return darapti.finetune(traditional, logic="modern", out=home / "modern", **recipe).path
+    """The traditional model's twin: they differ in blocks 1 to 3 alone."""
+    recipe = {"steps": 900, "learning_rate": 2e-3, "terms": terms, "forms": tiny.TAUGHT}
+    return darapti.finetune(
+        traditional, logic="modern", blocks="1-3", out=home / "modern", **recipe
+    ).path
 
 
 @pytest.fixture(scope="session")
 def probed(home, terms, untaught, traditional, modern):
     models = {"untaught": untaught, "traditional": traditional, "modern": modern}
     return {
-        name: darapti.probe(model, terms=terms, out=home / f"probe-{name}")
+        name: darapti.probe(model, terms=terms, forms=tiny.TAUGHT, out=home / f"probe-{name}")
         for name, model in models.items()
     }
 

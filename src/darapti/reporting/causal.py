@@ -15,6 +15,12 @@ _ORDER = (
     "major-premise", "minor-premise", "existence-premise", "minor-term", "major-term",
     "conclusion", "answer", "shared-ending", "all",
 )  # fmt: skip
+_FAILURES = {
+    "was found": "was not found by the probes",
+    "beats random directions": "does no more than random directions",
+    "spares other forms": "changes other forms too",
+    "spares ordinary text": "disturbs ordinary text",
+}
 
 
 def _effect(entry: Data) -> str:
@@ -130,10 +136,10 @@ def _along(cells: list[Data], along: list[Data]) -> Figure:
 def steering(manifest: Data, metrics: Data) -> Section:
     target, source = manifest["target_name"], manifest["source_name"]
     whose = "its own" if source == target else f"{source}'s"
-    failed = [name for name, passed in metrics["checks"].items() if not passed]
+    failed = [_FAILURES[name] for name, passed in metrics["checks"].items() if not passed]
     outcome = {
         True: "is used",
-        False: f"is not shown to be used (it fails: {'; '.join(failed)})",
+        False: f"is not shown to be used (it {', and '.join(failed)})",
         None: "cannot be judged without 19 random directions, contested items and others",
     }[metrics["used"]]
     text = (

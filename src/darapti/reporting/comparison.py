@@ -252,7 +252,7 @@ def _cosines(pairs: Sequence[Data], results: Data) -> Figure:
 def steering_table(causal: Sequence[Data]) -> Section | None:
     entries = [
         {
-            "contrast": run["manifest"]["contrast"],
+            "contrast": f"{run['manifest']['contrast']} at {run['manifest']['site']}",
             "source": run["manifest"]["source_name"],
             "target": run["manifest"]["target_name"],
             "value": " / ".join(number(run["metrics"][k], 0) for k in ("flipped", "others_changed"))
