@@ -14,12 +14,6 @@ def scratch_directory(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
-    import os
-    import pathlib
-
-    p = pathlib.Path(os.environ["H"])
-    p.mkdir(exist_ok=True)
-    return p  # DEV
     return tmp_path_factory.mktemp("shared")
 
 
