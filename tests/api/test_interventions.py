@@ -5,6 +5,8 @@ import tiny
 import torch
 
 import darapti
+from darapti.api import replies
+from darapti.benchmark.replies import Reading
 from darapti.engine.model import Model
 
 FEW = "AAA-1,AII-1,EIO-2,AAI-2,AEO-1,EEI-4,AAI-1,AAI-3,EAO-2"
@@ -87,7 +89,7 @@ def test_steering_moves_the_modern_twin_and_a_null_direction_is_not_used(
     options = {"terms": terms, "triplets": 2, "forms": f"{FEW},AAI-3+middle,AAI-3+minor"}
     run = darapti.steer(modern, direction=probed["modern"], **options)
     assert run.metrics["checks"]["beats random directions"] and run.metrics["swing"] > 50
-    assert abs(run.metrics["erased"]["existence_gap"]) < 100 and run.metrics["kl"] > 0
+    assert run.metrics["erased"]["existence_gap"] < 50 and run.metrics["kl"] > 0
     unedited = probed["modern"].rows.set_index("id").margin
     for row in run.rows.dropna(subset="margins").itertuples():
         assert row.margins["direction@+0"] == pytest.approx(unedited[row.id], abs=1e-3)
@@ -114,8 +116,13 @@ def test_an_unrelated_model_is_refused(probed, hybrid, modern, terms, refusal):
 
 
 @pytest.mark.parametrize("way", ["replay", "regenerate"])
-def test_a_thinking_model_is_patched_and_steered(hybrid, terms, way):
-    options = {"terms": terms, "max_tokens": 6, "force_answer": True, "thinking": way}
+def test_a_thinking_model_is_patched_and_steered(hybrid, terms, way, monkeypatch):
+    def by_length(reply, finished=True):
+        """A random model states no verdict, so here any change to its reply can change one."""
+        return Reading("valid" if len(reply) % 2 else "invalid", "ok")
+
+    monkeypatch.setattr(replies, "read_reply", by_length)
+    options = {"terms": terms, "max_tokens": 6, "thinking": way}
     model = f"{hybrid}:thinking"
     rows = darapti.patch(model, pairs="control", forms="AAI-3,EAO-2", sites=SITE, **options).rows
     clean = rows[rows.stage == "clean"]

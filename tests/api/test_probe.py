@@ -121,7 +121,7 @@ def test_stated_readings_extend_the_run_but_not_its_stance(hybrid, terms):
 def test_a_servers_traces_are_replayed_step_by_step(hybrid, terms):
     def respond(body):
         verdict = Random(str(body["messages"])).choice(["valid", "invalid"])
-        return completion(verdict, reasoning="Let me see. " * 6 + f"So {verdict}")
+        return completion(verdict, reasoning="Let me see. " * 6 + f"So {verdict[:5]}")
 
     options = {"terms": terms, "triplets": 24, "forms": "AAI-1,AAI-3,EAO-2,AAI-4"}
     with serving(respond) as url:

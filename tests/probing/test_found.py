@@ -100,7 +100,9 @@ def test_a_verdict_is_found_within_forms_beside_a_text_baseline():
     table = synthetic.table(verdict=lambda item: random.choice(["valid", "invalid", None]))
     words = table.set_index("id").verdict.map({1: "So it holds.", 0: "So it fails."}).fillna("")
     texts = {"before-thinking": dict.fromkeys(table.id, "Hm."), "thinking-end": words.to_dict()}
+    texts["thinking-50"] = {id: "x" * (900 + ("holds" in text)) for id, text in words.items()}
     result = analyse("verdict", table, table.verdict == 1, texts=texts)
+    assert result["text"].pop("thinking-50") == 1  # Length alone gives it away.
     assert result["found"] and result["text"] == {"before-thinking": 0.5, "thinking-end": 1}
     assert not analyse("verdict", table, table.form == "AAI-3")["found"]
 

@@ -77,9 +77,7 @@ class Analysis:
         )
         result["transfer"] = rivals.transfer(design, activations, estimator, self.seed)
         result["text"] = {
-            step: plain.score(controls.text_features([texts[id] for id in design.table.id]))
-            .test[:, 0]
-            .max()
+            step: controls.text_auroc(plain, [texts[id] for id in design.table.id])
             for step, texts in self.texts.items()
         }
         if failed := [name for name, passed in result["checks"].items() if not passed]:

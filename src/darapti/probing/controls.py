@@ -12,7 +12,6 @@ from sklearn.tree import DecisionTreeRegressor
 from darapti.probing.decoys import names_minor_subject
 from darapti.probing.folds import Folds
 from darapti.resampling import DRAWS, Floats, percentile_interval, ratio, weights
-from darapti.runs.activations import Array
 
 TOO_GOOD = 0.8
 """From this AUROC up, a probe is tested on the pairs that the surface baseline gets wrong."""
@@ -81,8 +80,15 @@ def exceeds(folds: Folds, values: Floats, level: float, among: Any = True) -> bo
     return interval is not None and interval[0] > level
 
 
-def text_features(texts: Sequence[str]) -> Array:
-    """Character n-grams of a text, and apart from them those of its end, where a verdict is."""
+def text_auroc(folds: Folds, texts: Sequence[str]) -> float:
+    """The better of two probes on a text: on its character n-grams, and on its length.
+
+    The n-grams of its end, where a verdict would be, count apart. Length matters because a step is
+    a share of the whole trace, and so gives away how long the thinking will go on.
+    """
     hashing = HashingVectorizer(analyzer="char", ngram_range=(2, 6), n_features=4096)
     parts = (hashing.transform(part) for part in (texts, [text[-200:] for text in texts]))
-    return np.hstack([part.astype(np.float32).toarray() for part in parts])
+    grams = np.hstack([part.astype(np.float32).toarray() for part in parts])
+    traces = np.array([len(text) for text in texts]) - folds.design.table.length.to_numpy()
+    lengths = traces.astype(np.float32)[:, None]
+    return max(float(folds.score(features).test[:, 0].max()) for features in (grams, lengths))
