@@ -82,14 +82,19 @@ class _Synthetic:
 
 
 def memory(setting):
-    """The peak for the default contrasts on the full benchmark, at 36 layers of width 4,096."""
+    """The peak for the default contrasts on the full benchmark, at a width of 4,096."""
     rows = [item.to_row() | {"verdict": None, "prompt": ""} for item in Options().items()]
     table = examples(rows)
-    places = [Place(f"blocks.{layer}.hook_resid_post", "answer") for layer in range(36)]
+    places = [Place(f"blocks.{layer}.hook_resid_post", "answer") for layer in range(setting.layers)]
     designs = [Design.of(name, table) for name in ("existence", "needs-import", "paper")]
     start = time.perf_counter()
     Analysis(table, _Synthetic(), _Synthetic(), places).run(designs)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
-    return {"items": len(rows), "peak_gb": peak / 1e9, "seconds": time.perf_counter() - start}
+    return {
+        "items": len(rows),
+        "layers": len(places),
+        "peak_gb": peak / 1e9,
+        "seconds": time.perf_counter() - start,
+    }

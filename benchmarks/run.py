@@ -34,10 +34,11 @@ def main(
     prompt: str = "prior-check",
     forms: str = "controls",
     triplets: int = 2,
+    layers: int = 36,
     json: bool = False,
 ) -> None:
     """`ratio` is the peer's time over ours, and `max_error` the largest gap between answers."""
-    setting = Setting(model, dtype, language, prompt, forms, triplets)
+    setting = Setting(model, dtype, language, prompt, forms, triplets, layers)
     found = BENCHMARKS[name](setting)
     found |= {"cpu": cpu_name(), "threads": torch.get_num_threads()}
     print(json_module.dumps(found, indent=None if json else 2))

@@ -19,6 +19,7 @@ class Setting:
     prompt: str
     forms: str
     triplets: int
+    layers: int
 
     @cached_property
     def options(self):
