@@ -101,7 +101,7 @@ def delimited_text(rows: Sequence[Mapping[str, Any]], delimiter: str = ",") -> s
     return stream.getvalue()
 
 
-def _column(name: str) -> str:
+def column_name(name: str) -> str:
     return "_".join(name.lower().split())
 
 
@@ -111,7 +111,7 @@ def _json_lines(text: str, path: str, required: Sequence[str]) -> Iterator[Recor
             continue
         where = f"{path}, line {number}"
         try:
-            cells = {_column(key): value for key, value in json.loads(line).items()}
+            cells = {column_name(key): value for key, value in json.loads(line).items()}
         except (ValueError, AttributeError, RecursionError):
             raise UserError(f"{where} is not a JSON object. Write one object a line.") from None
         if missing := [column for column in required if column not in cells]:
@@ -129,7 +129,7 @@ def _delimited(text: str, path: str, required: Sequence[str]) -> Iterator[Record
     try:
         for cells in rows:
             where = f"{path}, line {start + 1 + rows.line_num}"
-            if not "".join(cells).strip() or [_column(cell) for cell in cells] == header:
+            if not "".join(cells).strip() or [column_name(cell) for cell in cells] == header:
                 continue
             if "".join(cells[len(header) :]).strip():
                 raise UserError(
@@ -149,7 +149,7 @@ def _find_header(
     for number, line in enumerate(lines[:_TITLE_ROWS]):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [_column(cell) for cell in cells]
+            header = [column_name(cell) for cell in cells]
             missing = min(missing, [name for name in required if name not in header], key=len)
             if not missing:
                 return number, delimiter, header

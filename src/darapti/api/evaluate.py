@@ -112,7 +112,7 @@ class Benchmark:
             run_passes(self.subject, folder, items, unscored=unscored, capture=capture)
             return
         if capture:
-            capture.store.require_room(capture.item_bytes * len(capture.lacking(items)))
+            capture.require_room(len(capture.lacking(items)))
         if todo:
             append_all(folder, generated(self.subject, self.options, todo), len(todo))
         if capture:

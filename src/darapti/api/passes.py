@@ -48,6 +48,9 @@ class Capture:
     def item_bytes(self) -> int:
         return 4 * len(self.positions) * sum(math.prod(site.shape) for site in self.sites)
 
+    def require_room(self, items: int) -> None:
+        self.store.require_room(self.item_bytes * items)
+
     def lacking(self, items: Sequence[Item]) -> dict[str, frozenset[str]]:
         keys = frozenset(key(site.name, at) for site in self.sites for at in self.positions)
         return {item.id: lack for item in items if (lack := self.store.lacks(item.id, keys))}
@@ -80,7 +83,7 @@ def run_passes(
     if not todo:
         return
     if capture:
-        capture.store.require_room(capture.item_bytes * len(lacking))
+        capture.require_room(len(lacking))
     sites, positions = (capture.sites, capture.positions) if capture else ((), ())
     random = bool(capture and capture.random)
     model = subject.model(random=random)

@@ -21,7 +21,7 @@ from darapti.probing.contrasts import CONTRASTS, Design, examples
 from darapti.probing.search import Place, cannot_tell, obstacle
 from darapti.results import Probing
 from darapti.runs.folder import Folder, Row, digest, write_whole
-from darapti.tables import read_table
+from darapti.tables import column_name, read_table
 
 TRIPLETS = 16
 USUAL = ("existence", "needs-import", "paper")
@@ -142,7 +142,7 @@ def _lens(capture: Capture, table: Any, places: Sequence[Place]) -> list[Row]:
 
 def _own_labels(file: str | Path | None, names: Sequence[str]) -> dict[str, dict[str, float]]:
     """A column holds true or false; an item that is blank or absent is left out."""
-    columns = {name: "_".join(name.lower().split()) for name in names if name not in CONTRASTS}
+    columns = {name: column_name(name) for name in names if name not in CONTRASTS}
     if file is None:
         for name in columns:
             require_choice("contrast", name, CONTRASTS)
