@@ -7,7 +7,7 @@ demo: $(VENV)/.installed
 	$(VENV)/bin/darapti study
 
 test: $(VENV)/.installed
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.installed
 	$(VENV)/bin/ruff check .

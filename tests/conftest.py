@@ -1,10 +1,23 @@
 import json
+import os
 
 import pytest
 import tiny
+import torch
 
 import darapti
 from darapti.cli import main
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    torch.set_num_threads(1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The twins take a minute to train, so one worker runs all that needs them."""
+    for item in items:
+        twins = "traditional" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("twins" if twins else item.path.stem))
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +44,16 @@ def untaught(home):
 @pytest.fixture(scope="session")
 def hybrid(home):
     return tiny.save(home / "hybrid", "qwen3", "hybrid")
+
+
+@pytest.fixture(scope="session")
+def t5(home):
+    return tiny.save_t5(home / "t5")
+
+
+@pytest.fixture(scope="session")
+def stories(home):
+    return tiny.write_stories(home / "stories.jsonl")
 
 
 @pytest.fixture(scope="session")

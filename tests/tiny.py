@@ -1,11 +1,12 @@
 """Tiny random models, a tokenizer and chat templates, all built offline."""
 
 import csv
+import json
 from functools import cache
 
 import torch
 import transformers as hf
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from darapti.benchmark.items import DECOYS, build_items, select_patterns
 from darapti.benchmark.prompts import Prompt
@@ -138,6 +139,50 @@ def module(architecture="llama", seed=0, **changes):
 def save(path, architecture="llama", template="plain", seed=0, **changes):
     module(architecture, seed, **changes).save_pretrained(path)
     tokenizer(template).save_pretrained(path)
+    return path
+
+
+def story_rows(count=24):
+    """FOLIO's layout. Each story has a row of each label, which one word of it gives away."""
+    endings = {
+        "True": ("is shy", "Shy({})"),
+        "False": ("is not shy", "¬Shy({})"),
+        "Uncertain": ("is wise", "Wise({})"),
+    }
+    return [
+        {
+            "story_id": i,
+            "premises": f"All owls are shy.\nBird {i} is an owl.",
+            "premises-FOL": f"∀x (Owl(x) → Shy(x))\nOwl(bird{i})",
+            "conclusion": f"Bird {i} {words}.",
+            "conclusion-FOL": formula.format(f"bird{i}"),
+            "label": label,
+        }
+        for i in range(count)
+        for label, (words, formula) in endings.items()
+    ]
+
+
+def write_stories(path, rows=None):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows or story_rows()))
+    return path
+
+
+def save_t5(path):
+    """Its vocabulary is a few words, and no logical symbol."""
+    words = "<pad> </s> <unk> True False Uncertain All owls are shy Bird is an owl not wise ."
+    vocabulary = {word: i for i, word in enumerate([*words.split(), *map(str, range(40))])}
+    plain = Tokenizer(models.WordLevel(vocabulary, "<unk>"))
+    plain.pre_tokenizer = pre_tokenizers.Whitespace()
+    plain.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 1)])
+    special = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+    hf.PreTrainedTokenizerFast(tokenizer_object=plain, **special).save_pretrained(path)
+    torch.manual_seed(0)
+    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 4}
+    config = hf.T5Config(
+        vocab_size=len(vocabulary), decoder_start_token_id=0, dropout_rate=0.02, **sizes
+    )
+    hf.T5ForConditionalGeneration(config).save_pretrained(path)
     return path
 
 

@@ -12,6 +12,10 @@ class Unrelated(UserError):
     """Two models share no basis, so the activations of one mean nothing in the other."""
 
 
+class OutOfMemory(UserError):
+    """Less at once may still fit."""
+
+
 def require_choice(what: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         near = get_close_matches(value, choices, n=1)

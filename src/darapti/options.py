@@ -1,6 +1,6 @@
 """The options that the commands and the Python API share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +8,12 @@ from pathlib import Path
 from darapti.benchmark.items import Item, Pattern, build_items, select_patterns
 from darapti.benchmark.languages import language_code
 from darapti.benchmark.prompts import Prompt
-from darapti.benchmark.terms import Triplet, balanced_sample, read_triplets
+from darapti.benchmark.terms import Triplet, balanced_sample, read_triplets, triplets_of_languages
 from darapti.errors import UserError, require_positive
-from darapti.tables import read_text
+from darapti.files import read_text
+from darapti.logic.notations import notation_name
+
+OF_THE_BENCHMARK = ("terms", "triplets", "forms", "prompt", "wording", "template")
 
 
 def listed(names: str | Sequence[str], what: str = "") -> list[str]:
@@ -29,7 +32,7 @@ class ItemOptions:
     triplets: int | None = None
     """How many triplets in each language, non-empty and empty in turn."""
     languages: str | None = None
-    """Such as en,zh. By default, every language of the terms."""
+    """Such as en,zh. By default every language of --terms, or else en and zh."""
     forms: str = "controls"
     """paper (its 24), controls (with controls and existence pairs), all, or a list such as
     AAA-1,AAI-3,AAI-3+middle."""
@@ -39,15 +42,26 @@ class ItemOptions:
     """Which of the three wordings of the question: 0, 1 or 2."""
     template: Path | None = None
     """A text file with your own question, holding {argument}."""
+    notation: str = "NL"
+    """How the argument is written: NL, FOL, CLIF and so on, or a combination such as NL+CLIF."""
 
     def __post_init__(self) -> None:
         require_positive(triplets=self.triplets)
         _ = self.asking, self.patterns, self.sample  # Mistakes show before any model is touched.
 
     @cached_property
+    def notations(self) -> list[str]:
+        """Only `evaluate --arguments` takes more than one."""
+        return list(dict.fromkeys(map(notation_name, listed(self.notation, "notations"))))
+
+    def require_one_notation(self) -> None:
+        if len(self.notations) > 1:
+            raise UserError("Name one notation for each run, and `compare` the runs.")
+
+    @cached_property
     def asking(self) -> Prompt:
         template = read_text(self.template) if self.template else None
-        return Prompt(self.prompt, self.wording, template)
+        return Prompt(self.prompt, self.wording, template, self.notations[0])
 
     @cached_property
     def patterns(self) -> list[Pattern]:
@@ -61,14 +75,24 @@ class ItemOptions:
 
     @cached_property
     def all_triplets(self) -> list[Triplet]:
-        return read_triplets(self.terms)
+        if self.terms or self.languages is None:
+            return read_triplets(self.terms)
+        return [*read_triplets(), *triplets_of_languages(self.language_codes)]
 
     @cached_property
     def sample(self) -> list[Triplet]:
         return balanced_sample(self.all_triplets, self.language_codes, self.triplets)
 
     def items(self, *, readings: bool = False) -> list[Item]:
-        return build_items(self.sample, self.patterns, readings=readings)
+        self.require_one_notation()
+        self.asking.require_distinct(self.sample, self.patterns)
+        samples = getattr(self, "samples", 1)
+        return build_items(self.sample, self.patterns, samples=samples, readings=readings)
+
+    def require_defaults(self, names: Iterable[str], reason: str) -> None:
+        for name in names:
+            if getattr(self, name) != getattr(type(self), name):
+                raise UserError(f"--{name.replace('_', '-')} does not apply {reason}. Drop it.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,21 +134,27 @@ class Options(ModelOptions):
     """The environment variable that holds the server's key."""
     concurrency: int = 8
     """Requests that are open at once."""
+    ray: str | None = None
+    """Run on Ray: local, auto (the cluster that this node is in), or a head node's address."""
+    workers: int | None = None
+    """Ray workers. By default as many as there are GPUs for, or else one for each node."""
+    gpus: int = 1
+    """GPUs for each Ray worker. A model too large for one lies across them."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive(
-            samples=self.samples, max_tokens=self.max_tokens, concurrency=self.concurrency
-        )
+        counts = ("samples", "max_tokens", "concurrency", "workers", "gpus")
+        require_positive(**{name: getattr(self, name) for name in counts})
+        if self.server:
+            self.require_defaults(["ray"], "to --server")
+        if not self.ray:
+            self.require_defaults(["workers", "gpus"], "without --ray")
         if not (self.temperature is None or 0 <= self.temperature < 100):
             raise UserError(f"temperature must be from 0 to 100, not {self.temperature}.")
         if not (self.top_p is None or 0 < self.top_p <= 1):
             raise UserError(f"top-p must be above 0 and at most 1, not {self.top_p}.")
         if (self.top_k or 0) < 0:
             raise UserError(f"top-k must be 0 or more, not {self.top_k}.")
-
-    def items(self, *, readings: bool = False) -> list[Item]:
-        return build_items(self.sample, self.patterns, samples=self.samples, readings=readings)
 
     @property
     def sampling(self) -> dict[str, float]:

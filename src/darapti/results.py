@@ -15,10 +15,11 @@ from darapti.benchmark.metrics import measure
 from darapti.causal.doses import summarise_steering
 from darapti.causal.effects import summarise_patching
 from darapti.errors import UserError
-from darapti.reporting import behaviour, causal, comparison, drawing, page, probes
+from darapti.problems import metrics as problem_metrics
+from darapti.reporting import arguments, behaviour, causal, comparison, drawing, page, probes
 from darapti.reporting.landscape import landscape
 from darapti.reporting.sections import Chart, Data, Section, Table
-from darapti.runs.folder import Folder, Row, plain
+from darapti.runs.folder import Folder, Row, damaged, plain
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,10 @@ class Result(ABC):
 
     @cached_property
     def metrics(self) -> Row:
-        return plain(self._measure())
+        try:
+            return plain(self._measure())
+        except KeyError as error:
+            raise damaged(str(self.path), f" (a row lacks or misuses {error})") from error
 
     @property
     @abstractmethod
@@ -183,6 +187,48 @@ class Steering(Result):
         return pd.DataFrame(self.metrics["curves"]).drop(columns="intervals")
 
 
+class Labelling(Result):
+    """A model's answers on a file of arguments: zero-shot, or on a test split after fine-tuning."""
+
+    def _measure(self) -> Row:
+        return problem_metrics.measure(self._rows)
+
+    @property
+    def asked(self) -> str:
+        """The same for two runs on the same arguments."""
+        return self.manifest.get("arguments") or self.manifest["splits"]["test"]
+
+    @cached_property
+    def summary(self) -> Row:
+        folder, trained = Folder(self.path), "training" in self.manifest
+        details = folder.read_json("training.json" if trained else "arguments.json")
+        return {
+            "name": self.manifest["name"],
+            "manifest": self.manifest,
+            "metrics": self.metrics,
+            "details": details,
+        }
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [arguments.section([self.summary], (), self._rows)]
+
+    @property
+    def scores(self) -> Any:
+        """A frame with one row for each notation, scenario and set of rows."""
+        return pd.DataFrame(
+            {"notation": found["notation"], "scenario": found["scenario"], "view": view}
+            | {name: found[view][name] for name in ("rows", "macro_f1", "accuracy", "chance_f1")}
+            for found in self.metrics["conditions"]
+            for view in problem_metrics.VIEWS
+            if found[view]
+        )
+
+    def to_dict(self) -> Row:
+        details = {k: v for k, v in self.summary["details"].items() if k != "losses"}
+        return self.metrics | details
+
+
 class Comparison(Result):
     """Runs side by side, from `compare` or `study`."""
 
@@ -192,7 +238,8 @@ class Comparison(Result):
     @property
     def rows(self) -> Any:
         frames = (
-            pd.DataFrame(self._rows_of(r)).assign(run=r["name"]) for r in self.metrics["runs"]
+            pd.DataFrame(self._rows_of(run)).assign(run=run["name"])
+            for run in (*self.metrics["runs"], *self.metrics.get("arguments", ()))
         )
         return pd.concat(frames, ignore_index=True)
 
@@ -209,6 +256,8 @@ class Comparison(Result):
         skipped = data.get("skipped")
         found = [
             comparison.answers(data) if data["runs"] else None,
+            data.get("arguments")
+            and arguments.section(data["arguments"], data["argument_changes"]),
             comparison.directions(data),
             *(_causal_section(run["manifest"], run["metrics"]) for run in data["causal"]),
             comparison.steering_table(data["causal"]),
@@ -246,12 +295,13 @@ def load(run: str | Path) -> Result:
     folder = Folder(Path(run))
     kinds: dict[str, Any] = {
         "benchmark": Probing if folder.has("probes.json") else Evaluation,
+        "arguments": Labelling,
         "comparison": Comparison,
         "patching": Patching,
         "steering": Steering,
     }
     if (kind := folder.manifest["kind"]) not in kinds:
-        raise UserError(f"{run} holds a {kind}, which has no report. Evaluate it as a model.")
+        raise UserError(f"{run} holds a run of {kind}, which has no report. Give it to `evaluate`.")
     return kinds[kind](folder.path)
 
 

@@ -1,32 +1,44 @@
-"""Read and write tables: CSV, TSV and JSON Lines, as people really save them."""
+"""Read and write tables: CSV, TSV, xlsx and JSON Lines, as people really save them."""
 
 import csv
 import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from darapti import workbooks
 from darapti.errors import UserError, require_choice
+from darapti.files import json_lines, read_text, write_new
 
-LARGEST = 1 << 30
+ENDINGS = (".jsonl", ".csv", ".tsv", ".xlsx")
 _TITLE_ROWS = 50
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+(?: \[[-+\d., ]+\])?$)")
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "是"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0", "否"), False
 )
+Lines = Iterator[tuple[str, list[str]]]
+"""Where each row is, and its cells."""
 
 
 @dataclass(frozen=True)
 class Record:
-    """One row, under lower-case column names. Cells stay text: `NA` and `null` are words."""
+    """One row, under folded column names. Cells stay text: `NA` and `null` are words."""
 
     where: str
     cells: Mapping[str, Any]
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """The same, under the names as the file spells them."""
+
+    @classmethod
+    def of(cls, where: str, given: Mapping[str, Any]) -> "Record":
+        return cls(where, {column_name(name): cell for name, cell in given.items()}, given)
 
     def error(self, problem: object) -> UserError:
         return UserError(f"{self.where}: {problem}")
@@ -57,103 +69,137 @@ class Record:
         return _FLAGS[text.lower()]
 
 
-def read_text(path: str | Path) -> str:
-    try:
-        if Path(path).stat().st_size > LARGEST:
-            raise UserError(f"{path} is larger than the limit of 1 GiB. Split it.")
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (CSV UTF-8).") from None
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+@lru_cache(maxsize=1024)
+def column_name(name: str) -> str:
+    """`premises_fol` for `Premises - FOL`."""
+    return "_".join(re.findall(r"[^\s_-]+", name.lower()))
 
 
-def read_table(path: str | Path, required: Sequence[str]) -> list[Record]:
-    text = read_text(path)
-    reader = _json_lines if "json" in Path(path).suffix.lower() else _delimited
-    records = list(reader(text, str(path), required))
+def read_table(path: str | Path, *layouts: Sequence[str]) -> list[Record]:
+    """The rows of a table that has every column of one of the layouts."""
+    suffix = Path(path).suffix.lower()
+    if "json" in suffix:
+        records = list(_objects(path, layouts))
+    elif suffix in (".xls", ".ods", ".numbers"):
+        raise UserError(f"{path} is in a format that is not read. Save it as .xlsx or CSV UTF-8.")
+    elif suffix == ".xlsx":
+        records = _headed(path, workbooks.sheets(path), layouts, "")
+    else:
+        text = read_text(path)
+        readings = (_delimited(text, path, delimiter) for delimiter in ",;\t|")
+        records = _headed(path, readings, layouts, " Quote cells that hold the separator.")
     if not records:
         raise UserError(f"{path} has no rows.")
     return records
 
 
+def require_ending(path: Path) -> None:
+    require_choice("file ending", path.suffix.lower(), ENDINGS)
+
+
 def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     """The ending names the format. Another file of that name is never replaced."""
-    require_choice("file ending", path.suffix.lower(), (".jsonl", ".csv", ".tsv"))
-    if path.suffix.lower() == ".jsonl":
-        text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    else:
-        text = "\ufeff" + delimited_text(rows, "," if path.suffix.lower() == ".csv" else "\t")
-    if path.exists() and path.read_bytes() != text.encode():
-        raise UserError(
-            f"{path} exists and holds something else. Remove it or choose another name."
-        )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
+    require_ending(path)
+    match path.suffix.lower():
+        case ".jsonl":
+            write_new(path, json_lines(rows))
+        case ".xlsx":
+            write_new(path, workbooks.content(_grid(rows)))
+        case ending:
+            text = "\ufeff" + delimited_text(rows, "," if ending == ".csv" else "\t")
+            write_new(path, text.encode(errors="backslashreplace"))
+
+
+def _grid(rows: Sequence[Mapping[str, Any]]) -> list[list[Any]]:
+    """A list goes in one cell, an entry a line."""
+    header = list(dict.fromkeys(chain.from_iterable(rows)))
+    cells = ([row.get(name) for name in header] for row in rows)
+    return [
+        header,
+        *(["\n".join(map(str, c)) if isinstance(c, list) else c for c in line] for line in cells),
+    ]
 
 
 def delimited_text(rows: Sequence[Mapping[str, Any]], delimiter: str = ",") -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
-    for cells in (list(rows[0]), *(list(row.values()) for row in rows)):
+    for cells in _grid(rows):
         writer.writerow(f"'{cell}" if _FORMULA.match(str(cell)) else cell for cell in cells)
     return stream.getvalue()
 
 
-def column_name(name: str) -> str:
-    return "_".join(name.lower().split())
+def _missing(names: Iterable[str], layouts: Sequence[Sequence[str]]) -> list[str]:
+    """What the nearest layout lacks."""
+    present = set(map(column_name, names))
+    lacks = [([name for name in layout if name not in present], layout) for layout in layouts]
+    return min(lacks, key=lambda lack: len(lack[0]) / len(lack[1]))[0]
 
 
-def _json_lines(text: str, path: str, required: Sequence[str]) -> Iterator[Record]:
-    for number, line in enumerate(text.split("\n"), 1):
+def _objects(path: str | Path, layouts: Sequence[Sequence[str]]) -> Iterator[Record]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         if not line.strip():
             continue
         where = f"{path}, line {number}"
         try:
-            cells = {column_name(key): value for key, value in json.loads(line).items()}
+            record = Record.of(where, json.loads(line))
         except (ValueError, AttributeError, RecursionError):
             raise UserError(f"{where} is not a JSON object. Write one object a line.") from None
-        if missing := [column for column in required if column not in cells]:
+        if missing := _missing(record.given, layouts):
             raise UserError(f"{where} has no {', '.join(missing)}.")
-        yield Record(where, cells)
+        yield record
 
 
-def _delimited(text: str, path: str, required: Sequence[str]) -> Iterator[Record]:
-    csv.field_size_limit(LARGEST)
-    lines = io.StringIO(text).readlines()
-    start, delimiter, header = _find_header(lines, path, required)
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise UserError(f"{path} has two columns named '{repeated[0]}'. Keep one.")
-    rows = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for cells in rows:
-            where = f"{path}, line {start + 1 + rows.line_num}"
-            if not "".join(cells).strip() or [column_name(cell) for cell in cells] == header:
-                continue
-            if "".join(cells[len(header) :]).strip():
-                raise UserError(
-                    f"{where} has more cells than the header. Quote cells that hold {delimiter!r}."
-                )
-            yield Record(where, dict(zip(header, cells, strict=False)))
-    except csv.Error as error:
-        line = start + 1 + rows.line_num
-        raise UserError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
+def _delimited(text: str, path: str | Path, delimiter: str) -> Lines:
+    """Up to the header, a line that this separator cannot read is a title."""
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        where = f"{path}, line {rows.line_num + 1}"
+        try:
+            cells = next(rows)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            yield f"{where}: {error}. Check its quotation marks.", _BROKEN
+        else:
+            yield where, [c[1:] if c[:1] == "'" and _FORMULA.match(c, 1) else c for c in cells]
 
 
-def _find_header(
-    lines: list[str], path: str, required: Sequence[str]
-) -> tuple[int, str, list[str]]:
-    """The header is the first line that names every required column, under some separator."""
-    missing = list(required)
-    for number, line in enumerate(lines[:_TITLE_ROWS]):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [column_name(cell) for cell in cells]
-            missing = min(missing, [name for name in required if name not in header], key=len)
-            if not missing:
-                return number, delimiter, header
+_BROKEN: list[str] = []
+
+
+def _headed(
+    path: str | Path, readings: Iterable[Lines], layouts: Sequence[Sequence[str]], advice: str
+) -> list[Record]:
+    """The header is the first row, in any reading of the file, that names a layout's columns."""
+    best: list[str] = []
+    for lines in readings:
+        for _, header in islice(lines, _TITLE_ROWS):
+            if not _missing(header, layouts):
+                return list(_records(path, header, lines, advice))
+            best = min(best, header, key=lambda names: len(_missing(names, layouts)))
     raise UserError(
-        f"{path} has no column named {', '.join(missing)}. It needs a header row with: "
-        f"{', '.join(required)}."
+        f"{path} has no column named {', '.join(_missing(best, layouts))}. It needs a header row "
+        f"with: {'; or '.join(', '.join(layout) for layout in layouts)}."
     )
+
+
+def _records(path: str | Path, header: list[str], lines: Lines, advice: str) -> Iterator[Record]:
+    names = list(map(column_name, header))
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise UserError(f"{path} has two columns named '{repeated[0]}'. Keep one.")
+    for where, cells in lines:
+        if cells is _BROKEN:
+            raise UserError(where)
+        if not "".join(cells).strip() or _repeats(cells, names):
+            continue
+        if "".join(cells[len(header) :]).strip():
+            raise UserError(f"{where} has more cells than the header.{advice}")
+        padded = zip(header, chain(cells, [""] * len(header)), strict=False)
+        yield Record.of(where, {name.strip(): cell for name, cell in padded if name.strip()})
+
+
+def _repeats(cells: list[str], names: list[str]) -> bool:
+    pairs = zip(cells, names, strict=False)
+    return len(cells) == len(names) and all(len(c) < 99 and column_name(c) == n for c, n in pairs)

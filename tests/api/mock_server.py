@@ -1,6 +1,7 @@
 """A chat endpoint on loopback whose every response a test chooses."""
 
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -34,3 +35,28 @@ def serving(respond):
             yield f"http://127.0.0.1:{server.server_port}/v1"
         finally:
             server.shutdown()
+
+
+def writer_of_terms(body):
+    """It needs feedback to get things right, and never does invent an empty kind of machine."""
+    text = body["messages"][0]["content"]
+    again, topic = "rejected" in text, re.search(r"(?:thing in|topic is) (\w+)|$", text)[1]
+    if text.startswith("List"):
+        return completion(
+            "Here they are:\n1. **" + ("machinery" if "engin" in text else "zoology") + "**"
+        )
+    if text.startswith("Name"):
+        return completion(f"Term: real {topic} things")
+    if text.startswith("Invent"):
+        tries = text.count("\n- ")
+        return completion(
+            f"Term: {'unreal' if again and topic == 'zoology' else 'rare'} {topic} {tries}"
+        )
+    if text.startswith("The topic"):
+        term = re.search("go with '(.*?)'", text)[1]
+        return completion(f"Middle: {term} {'makers' * again}\nMajor: {term} sellers")
+    if text.startswith("Translate"):
+        return completion(re.sub(r": (.*)", r": 甲\1乙", text.partition("\n")[2]))
+    exists = "'real" in text or ("'rare" in text and body["model"] == "b")
+    yes = exists if "real example" in text else "translations" in text
+    return completion("One is in a museum.\n**Verdict:** Yes" if yes else "None.\nVerdict: no")

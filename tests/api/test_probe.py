@@ -11,7 +11,6 @@ from safetensors.torch import load_file
 import darapti
 from darapti.engine.model import Model
 from darapti.runs.activations import Activations
-from darapti.training import teach
 
 PAIRS = ",".join(
     f"{f}+{t}" for f in ("AAI-1", "EAO-2", "AAI-3", "EAO-3") for t in ("minor", "middle")
@@ -142,25 +141,3 @@ def test_a_servers_traces_are_replayed_step_by_step(hybrid, terms):
     store = Activations(run.path / "activations" / "float32")
     found = store.read("blocks.1.hook_resid_post|thinking-end", [row.id])[0]
     assert found.tolist() == pytest.approx(expected[0, -1].tolist(), abs=1e-3)
-
-
-def test_training_resumes_to_the_same_weights(hybrid, terms, monkeypatch):
-    options = {"logic": "modern", "steps": 5, "terms": terms}
-    whole = darapti.finetune(hybrid, out="whole", **options)
-    lesson = teach.lesson
-
-    def interrupted(*arguments):
-        if arguments[-1] == 3:
-            raise KeyboardInterrupt
-        return lesson(*arguments)
-
-    monkeypatch.setattr(teach, "_SAVE_EVERY_SECONDS", 0)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(teach, "lesson", interrupted)
-        darapti.finetune(hybrid, out="resumed", **options)
-    assert Path("resumed", teach.STATE).exists()
-    resumed = darapti.finetune(hybrid, out="resumed", **options)
-    assert resumed.losses == pytest.approx(whole.losses, abs=1e-4)
-    torch.testing.assert_close(
-        *(load_file(run.path / "model.safetensors") for run in (whole, resumed))
-    )

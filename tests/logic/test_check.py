@@ -74,7 +74,9 @@ def test_an_argument_of_two_terms_has_verdicts_but_no_form():
         ("All A are not B. Some A are B.", "Cannot read"),
         ("Most A are B. Some A are B.", "Cannot read"),
         ("There are no A. All A are B.", "Cannot read"),
-        ("All dogs are pets. All dog are shy. Some pets are shy.", "4 terms"),
+        ("All dogs are pets. All hounds are shy. Some pets are shy.", "4 terms"),
+        ("All A are B. So all A are B or C.", "built from"),
+        ("No A are B. So all A are non-B.", "built from"),
         ("All A are B. So all B are C. So all A are C.", "More than one"),
         ("All A are B. " * 1000, "limit"),
     ],
@@ -88,6 +90,7 @@ def test_the_commands_without_a_model_import_nothing_heavy():
     script = (
         "import sys; from darapti.cli import main\n"
         "main(['check', 'All A are B. Some A are B.']); main(['--help'])\n"
+        "main(['check', 'A(a); ∃x A(x)']); main(['terms', 'check'])\n"
         "main(['items', '--triplets', '1'])\n"
         "sys.exit(bool({'torch', 'pandas', 'numpy'} & set(sys.modules)))"
     )

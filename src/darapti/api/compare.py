@@ -1,7 +1,7 @@
 """`compare`: behaviour and directions across runs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 from darapti.benchmark.metrics import difference, measure, unprompted
 from darapti.errors import UserError
 from darapti.logic.propositions import TERMS
-from darapti.results import Comparison, Result
+from darapti.problems import metrics as problem_metrics
+from darapti.results import Comparison, Labelling, Result
 from darapti.runs.folder import Folder, Row, digest
 
 # What may tell apart two runs of one name, in the order that it is tried.
-_SETTINGS = ("revision", "prompt", "wording", "languages", "dtype", "seed")
+_SETTINGS = ("revision", "notation", "prompt", "wording", "languages", "dtype", "seed")
+_CAUSAL = ("patching", "steering")
 
 
 def compare(*runs: str | Path | Result, out: str | Path | None = None) -> Comparison:
@@ -22,7 +24,7 @@ def compare(*runs: str | Path | Result, out: str | Path | None = None) -> Compar
     if len({folder.path.resolve() for folder in folders}) < max(2, len(folders)):
         raise UserError("Name at least two runs to compare, each once.")
     for folder in folders:
-        if (kind := folder.manifest["kind"]) not in ("benchmark", "patching", "steering"):
+        if (kind := folder.manifest["kind"]) not in ("benchmark", "arguments", *_CAUSAL):
             raise UserError(f"{folder.path} holds a {kind}. Name the runs of single models.")
     identity = {"kind": "comparison", "runs": [digest(folder.manifest) for folder in folders]}
     with Folder.claim(out, "comparison", identity) as folder:
@@ -38,8 +40,9 @@ def comparison(folders: Sequence[Folder], home: Folder) -> Row:
     causal = [
         {**link(folder), "metrics": folder.read_json("metrics.json")}
         for folder in folders
-        if folder.manifest["kind"] != "benchmark"
+        if folder.manifest["kind"] in _CAUSAL
     ]
+    labelled = _arguments([f for f in folders if f.manifest["kind"] == "arguments"], link)
     folders = [folder for folder in folders if folder.manifest["kind"] == "benchmark"]
     names = _names(folders)
     rows = [folder.rows() for folder in folders]
@@ -72,7 +75,23 @@ def comparison(folders: Sequence[Folder], home: Folder) -> Row:
         from darapti.api.compare_directions import compare_directions
 
         directions = compare_directions(dict(probed))
-    return {"runs": runs, "shifts": shifts, "directions": directions, "causal": causal}
+    return {"runs": runs, "shifts": shifts, "directions": directions, "causal": causal, **labelled}
+
+
+def _arguments(folders: Sequence[Folder], link: Callable[[Folder], Row]) -> Row:
+    """Runs on one set of arguments are also compared pair by pair, a condition at a time."""
+    names, results = _names(folders), [Labelling(folder.path) for folder in folders]
+    runs = [
+        {**result.summary, "name": name, **link(folder)}
+        for name, result, folder in zip(names, results, folders, strict=True)
+    ]
+    changes = [
+        {"from": names[a], "to": names[b], **change}
+        for a, b in combinations(range(len(runs)), 2)
+        if results[a].asked == results[b].asked
+        for change in problem_metrics.between(folders[a].rows(), folders[b].rows())
+    ]
+    return {"arguments": runs, "argument_changes": changes} if runs else {}
 
 
 def _shift(before: Sequence[Any], after: Sequence[Any]) -> Row | None:
@@ -96,6 +115,7 @@ def _names(folders: Sequence[Folder]) -> list[str]:
             f"{key} {','.join(value) if isinstance(value, list) else str(value)[:12]}"
             for key in _SETTINGS
             if any(other.get(key) != (value := own.get(key)) for other in alike)
+            and value is not None
         ]
         names.append(own["name"] + (f" ({', '.join(details)})" if details else ""))
     return [

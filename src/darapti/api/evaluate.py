@@ -3,17 +3,24 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from darapti.api.identity import benchmark_identity
 from darapti.api.passes import Capture, run_passes
-from darapti.api.replies import generated, sampling_for, served
+from darapti.api.replies import (
+    connect,
+    generated,
+    require_some_answer,
+    sampling_for,
+    served,
+    shard_size,
+)
 from darapti.benchmark.items import Item
-from darapti.benchmark.prompts import ROLES
+from darapti.benchmark.prompts import ROLES, require_plain
 from darapti.benchmark.traces import STEPS
 from darapti.engine.edits import active
-from darapti.engine.names import ModelName
 from darapti.engine.subject import Subject
 from darapti.errors import UserError, require_choice
 from darapti.options import Options, listed
@@ -29,8 +36,21 @@ def evaluate(
     sites: str | Sequence[str] = (),
     positions: str | Sequence[str] | None = None,
     **options: Any,
-) -> Evaluation:
-    """Ask a model about every item. With `sites`, also keep their activations for `probe`."""
+) -> Any:
+    """Ask a model about every item. With `sites`, also keep their activations for `probe`.
+
+    With `arguments`, a file or one argument's text, ask about those in place of the benchmark;
+    `scenarios`, `sef` and `limit` then apply, and the result is a `Labelling`.
+    """
+    if options.get("arguments") is not None:
+        from darapti.api.evaluate_arguments import evaluate_arguments
+
+        if sites or positions:
+            raise UserError("Activations are kept for the benchmark alone. Drop --sites.")
+        return evaluate_arguments(model, out=out, **options)
+    for name in options.keys() & {"scenarios", "sef", "limit"}:
+        raise UserError(f"--{name} applies to a file of arguments. Add --arguments.")
+    options.pop("arguments", None)
     settings = Options(**options)
     if settings.server:
         if sites or settings.force_answer or active():
@@ -78,13 +98,17 @@ class Benchmark:
             **subject.identity(generates=self.generates),
             **benchmark_identity(options, completion=subject.chat.mode == "base"),
             "labels": {code: subject.label_strings(code) for code in options.language_codes},
-            "generation": {
-                "max_tokens": options.budget(subject.chat.mode),
-                "force_answer": options.force_answer,
-                **asdict(sampling_for(subject, options)),
-            }
-            if self.generates
-            else None,
+            "generation": self.generation,
+        }
+
+    @property
+    def generation(self) -> Row | None:
+        if not self.generates:
+            return None
+        return {
+            "max_tokens": self.options.budget(self.subject.chat.mode),
+            "force_answer": self.options.force_answer,
+            **asdict(sampling_for(self.subject, self.options)),
         }
 
     def check(self) -> None:
@@ -113,8 +137,8 @@ class Benchmark:
             return
         if capture:
             capture.require_room(len(capture.lacking(items)))
-        if todo:
-            append_all(folder, generated(self.subject, self.options, todo), len(todo))
+        job = partial(generated, self.subject, self.options)
+        append_all(folder, self.subject.map(job, todo, shard_size(self.subject)), len(todo))
         if capture:
             self.replay(folder, items, capture)
 
@@ -146,30 +170,13 @@ def append_all(folder: Folder, rows: Iterable[Row], total: int) -> None:
 
 
 def _evaluate_served(model: str | Path, options: Options, out: str | Path | None) -> Evaluation:
-    from darapti.engine.server import Server
-
-    name = ModelName.parse(model, served=True)
-    budget = options.budget(name.mode)
-    url = str(options.server).rstrip("/")
-    server = Server(
-        url, name.name, name.mode, budget, options.sampling, options.system, options.api_key_env
-    )
-    identity = {
-        "kind": "benchmark",
-        "model": name.name,
-        "mode": name.mode,
-        "server": url,
-        **benchmark_identity(options, completion=name.mode == "base"),
-        "generation": {"max_tokens": budget, **options.sampling},
-    }
-    label = name.name.rpartition("/")[2] + (f":{name.mode}" if name.mode else "")
-    with Folder.claim(out, label, identity) as folder:
+    server = connect(model, options)
+    asked = benchmark_identity(options, completion=server.mode == "base")
+    identity = {"kind": "benchmark", **server.identity, **asked}
+    for item in {item.triplet: item for item in options.items()}.values():
+        require_plain(options.asking.question(item).string)
+    with Folder.claim(out, server.name, identity) as folder:
         todo = _unanswered(folder, options.items())
         append_all(folder, served(server, options, todo), len(todo))
-        rows = folder.rows()
-        if all(row["status"] == "error" for row in rows):
-            raise UserError(
-                f"Every request to {url} failed ({rows[-1]['error']}). Check the server, then run "
-                "the same command to retry."
-            )
+        require_some_answer(folder.rows(), server)
         return Evaluation(folder.path).redraw()

@@ -1,17 +1,20 @@
-"""`finetune`: teach a model a logic."""
+"""`finetune`: teach a model a logic, or to label the arguments in a file."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from darapti.api.finetune_arguments import Schedule, finetune_arguments
 from darapti.api.identity import benchmark_identity
 from darapti.benchmark.terms import balanced_sample
 from darapti.engine.subject import Subject
 from darapti.errors import UserError, require_choice, require_positive
 from darapti.logic.propositions import LOGICS, Logic
-from darapti.options import ModelOptions, listed
+from darapti.logic.sef import RULES
+from darapti.options import OF_THE_BENCHMARK, ModelOptions, listed
 from darapti.runs.folder import Folder
 from darapti.training.teach import Recipe, teach
 
@@ -39,19 +42,48 @@ class Finetuning:
 def finetune(
     model: str | Path,
     *,
-    logic: Logic,
+    logic: Logic | None = None,
     blocks: str | Sequence[int] | None = None,
-    steps: int = 200,
-    learning_rate: float = 1e-4,
+    steps: int | None = None,
+    arguments: str | Path | None = None,
+    test: str | Path | None = None,
+    epochs: int | None = None,
+    sef: str | None = None,
+    learning_rate: float | None = None,
     out: str | Path | None = None,
     **options: Any,
+) -> Any:
+    """With `logic`, teach it and give a `Finetuning`. With `arguments`, a file of labelled ones,
+    train an encoder-decoder on it and give a `Labelling` of its test split, or of `test`."""
+    require_positive(steps=steps, epochs=epochs)
+    if not (learning_rate is None or 0 < learning_rate < math.inf):
+        raise UserError(f"learning-rate must be above 0, not {learning_rate}.")
+    settings = ModelOptions(**options)
+    settings.require_one_notation()
+    if logic and not (arguments or test or epochs or sef):
+        return _teach(model, logic, blocks, steps or 200, learning_rate or 1e-4, settings, out)
+    if not arguments or logic or blocks or steps:
+        raise UserError(
+            "Give either --logic, perhaps with --blocks and --steps, or --arguments, perhaps with "
+            "--test, --epochs and --sef."
+        )
+    settings.require_defaults((*OF_THE_BENCHMARK, "languages", "system", "dtype"), "to --arguments")
+    require_choice("SEF rule", sef := sef or RULES[0], RULES)
+    schedule = Schedule(epochs or Schedule.epochs, learning_rate or Schedule.learning_rate)
+    return finetune_arguments(model, arguments, test, schedule, sef, settings, out)
+
+
+def _teach(
+    model: str | Path,
+    logic: Logic,
+    blocks: str | Sequence[int] | None,
+    steps: int,
+    learning_rate: float,
+    settings: ModelOptions,
+    out: str | Path | None,
 ) -> Finetuning:
     """Train on the last `triplets` triplets (by default half), which samples reach last."""
     require_choice("logic", logic, LOGICS)
-    require_positive(steps=steps)
-    if not learning_rate > 0:
-        raise UserError(f"learning-rate must be above 0, not {learning_rate}.")
-    settings = ModelOptions(**options)
     subject = Subject.find(model, settings)
     if subject.reasons or subject.interventions:
         raise UserError("finetune teaches one-word answers: use no thinking, cot or edit.")
@@ -62,6 +94,7 @@ def finetune(
     each = max(sum(triplet.language == code for triplet in everything) for code in codes)
     unseen = max(0, each - settings.triplets) if settings.triplets else each // 2
     triplets = everything[len(balanced_sample(settings.all_triplets, codes, unseen)) :]
+    settings.asking.require_distinct(triplets, settings.patterns)
     chosen = None if blocks is None else _read_blocks(blocks, len(subject.sites.blocks))
     recipe = Recipe(logic, chosen, steps, learning_rate)
     identity = {

@@ -6,6 +6,7 @@ from typing import Any
 from darapti.benchmark.items import Item, pattern_name
 from darapti.benchmark.terms import Triplet
 from darapti.logic.forms import FORMS
+from darapti.logic.notations import NATURAL
 from darapti.options import ModelOptions
 from darapti.runs.folder import digest
 
@@ -16,7 +17,9 @@ def benchmark_identity(options: ModelOptions, *, completion: bool) -> dict[str, 
         code: Item(Triplet("", code, False, "S", "M", "P"), FORMS["EAO-3"], "middle")
         for code in codes
     }
+    notation = options.asking.notation
     return {
+        **({} if notation == NATURAL else {"notation": notation}),
         "prompt": options.prompt,
         "wording": options.wording,
         "template": options.asking.template,

@@ -3,22 +3,23 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import torch
 from safetensors.torch import save
 
 from darapti.benchmark.items import Item
 from darapti.benchmark.traces import STEPS, up_to_answer
-from darapti.engine import readout
 from darapti.engine.chat import Encoded, continuation
+from darapti.engine.readout import answer_direction, basis, lens_margins
 from darapti.engine.scoring import Query, Scores, score
 from darapti.engine.sites import Site
 from darapti.engine.subject import Subject
 from darapti.errors import UserError
+from darapti.files import write_whole
 from darapti.progress import progress
 from darapti.runs.activations import Activations, Array, key
-from darapti.runs.folder import Folder, Row, write_whole
+from darapti.runs.folder import Folder, Row
 
 _CHUNK = 96
 _CHUNK_BYTES = 1 << 29
@@ -56,15 +57,17 @@ class Capture:
         return {item.id: lack for item in items if (lack := self.store.lacks(item.id, keys))}
 
 
-def scored_fields(log_probs: Sequence[float]) -> Row:
+def scored_fields(
+    log_probs: Sequence[float], verdicts: Sequence[str] = ("valid", "invalid")
+) -> Row:
     """A tie, which half precision makes common, is no verdict."""
-    valid, invalid = log_probs
-    verdict = None if valid == invalid else "valid" if valid > invalid else "invalid"
+    named = dict(zip(verdicts, log_probs, strict=True))
+    best, *tied = (verdict for verdict in verdicts if named[verdict] == max(log_probs))
     return {
-        "verdict": verdict,
-        "status": "ok" if verdict else "unclear",
-        "margin": valid - invalid,
-        "label_probability": math.exp(valid) + math.exp(invalid),
+        "verdict": None if tied else best,
+        "status": "unclear" if tied else "ok",
+        **({"margin": log_probs[0] - log_probs[1]} if len(named) == 2 else {"log_probs": named}),
+        "label_probability": sum(map(math.exp, log_probs)),
     }
 
 
@@ -84,36 +87,77 @@ def run_passes(
         return
     if capture:
         capture.require_room(len(lacking))
-    sites, positions = (capture.sites, capture.positions) if capture else ((), ())
-    random = bool(capture and capture.random)
-    model = subject.model(random=random)
-    most = 8 if replies else _CHUNK * model.pass_tokens // 2048
+    job = _Pass(subject, *((capture.sites, capture.positions, capture.random) if capture else ()))
+    most = 8 if replies else _CHUNK * subject.batch_scale
     if capture:
         most = max(1, min(most, _CHUNK_BYTES // capture.item_bytes))
-        if not random and not folder.has("readout.safetensors"):
-            _save_readout(subject, folder)
-    with progress(subject.name + " (random weights)" * random, len(todo)) as bar:
-        for chunk in _chunks(todo, most):
-            prompts = subject.encode(chunk)
-            queries = [
-                replayed(subject, item, prompt, replies[item.id], positions)
-                if replies
-                else subject.query(item, prompt, positions)
-                for item, prompt in zip(chunk, prompts, strict=True)
-            ]
-            scores = score(model, queries, sites=sites, edits=subject.edits)
-            if capture and (wanted := frozenset().union(*(lacking.get(i.id, ()) for i in chunk))):
-                tensors = _tensors(subject, capture, chunk, scores, wanted)
-                capture.store.write([item.id for item in chunk], tensors)
+        if not capture.random and not folder.has("readout.safetensors"):
+            content = subject.call(partial(_readout, subject, folder.manifest["languages"]))
+            write_whole(folder.path / "readout.safetensors", content)
+    chunks = [
+        _Chunk(
+            chunk,
+            frozenset().union(*(lacking.get(item.id, ()) for item in chunk)),
+            [replies[item.id] for item in chunk] if replies else None,
+        )
+        for chunk in _chunks(todo, most)
+    ]
+    with progress(subject.name + " (random weights)" * job.random, len(todo)) as bar:
+        for rows, tensors in subject.map(job, chunks, 1):
+            if capture and tensors:
+                capture.store.write([row["id"] for row in rows], tensors)
             if unscored:
-                folder.append(
-                    {**item.to_row(), "prompt": prompt.text, **scored_fields(pair)}
-                    for item, prompt, pair in zip(
-                        chunk, prompts, scores.log_probs.tolist(), strict=True
-                    )
-                    if item.id in unscored
-                )
-            bar.update(len(chunk))
+                folder.append(row for row in rows if row["id"] in unscored)
+            bar.update(len(rows))
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    items: Sequence[Item]
+    keys: frozenset[str]
+    """Of the activations to keep."""
+    replies: Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class _Pass:
+    subject: Subject
+    sites: Sequence[Site] = ()
+    positions: Sequence[str] = ()
+    random: bool = False
+
+    def __call__(self, chunks: Sequence[_Chunk]) -> Iterator[tuple[list[Row], dict[str, Array]]]:
+        subject = self.subject
+        for chunk in chunks:
+            prompts = subject.encode(chunk.items)
+            queries = [
+                replayed(subject, item, prompt, chunk.replies[i], self.positions)
+                if chunk.replies
+                else subject.query(item, prompt, self.positions)
+                for i, (item, prompt) in enumerate(zip(chunk.items, prompts, strict=True))
+            ]
+            model = subject.model(random=self.random)
+            scores = score(model, queries, sites=self.sites, edits=subject.edits)
+            found = zip(chunk.items, prompts, scores.log_probs.tolist(), strict=True)
+            rows = [item.to_row() | {"prompt": p.text} | scored_fields(s) for item, p, s in found]
+            yield rows, self._tensors(chunk, scores)
+
+    def _tensors(self, chunk: _Chunk, scores: Scores) -> dict[str, Array]:
+        subject, tensors = self.subject, {}
+        languages = [item.triplet.language for item in chunk.items]
+        for site, tensor in scores.activations.items():
+            for i, position in enumerate(self.positions):
+                if (name := key(site.name, position)) not in chunk.keys:
+                    continue
+                tensors[name] = tensor[:, i]
+                if name.endswith("resid_post|answer") and not self.random:
+                    lenses = {
+                        code: lens_margins(subject.model(), tensor[:, i], subject.labels(code))
+                        for code in set(languages)
+                    }
+                    margins = [lenses[code][row] for row, code in enumerate(languages)]
+                    tensors[lens_key(site.layer)] = torch.stack(margins)
+        return {name: tensor.float().numpy() for name, tensor in tensors.items()}
 
 
 def _chunks(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
@@ -151,31 +195,7 @@ def lens_key(layer: int) -> str:
     return key(f"blocks.{layer}.lens", "answer")
 
 
-def _tensors(
-    subject: Subject, capture: Capture, items: Sequence[Item], scores: Scores, keys: frozenset[str]
-) -> dict[str, Array]:
-    tensors: dict[str, Any] = {}
-    languages = [item.triplet.language for item in items]
-    for site, tensor in scores.activations.items():
-        for i, position in enumerate(capture.positions):
-            if (name := key(site.name, position)) not in keys:
-                continue
-            tensors[name] = tensor[:, i]
-            if name.endswith("resid_post|answer") and not capture.random:
-                lenses = {
-                    code: readout.lens_margins(subject.model(), tensor[:, i], subject.labels(code))
-                    for code in set(languages)
-                }
-                margins = [lenses[code][row] for row, code in enumerate(languages)]
-                tensors[lens_key(site.layer)] = torch.stack(margins)
-    return {name: tensor.float().numpy() for name, tensor in tensors.items()}
-
-
-def _save_readout(subject: Subject, folder: Folder) -> None:
+def _readout(subject: Subject, languages: Sequence[str]) -> bytes:
     model = subject.model()
-    answers = [
-        readout.answer_direction(model, subject.labels(code))
-        for code in folder.manifest["languages"]
-    ]
-    tensors = {"basis": readout.basis(model), "answer": torch.stack(answers).mean(0)}
-    write_whole(folder.path / "readout.safetensors", save(tensors))
+    answers = [answer_direction(model, subject.labels(code)) for code in languages]
+    return save({"basis": basis(model), "answer": torch.stack(answers).mean(0)})

@@ -1,30 +1,23 @@
 """`patch`: activation patching, within a checkpoint or from one into another."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from darapti.api.trials import Bench, Trial, held_out
+from darapti.api.sweep import Sweep, Unit
+from darapti.api.trials import Bench, held_out
 from darapti.benchmark.items import Item
-from darapti.causal import effects
-from darapti.causal.pairs import PAIRS, Pair, align, build_pairs, read_pairs
-from darapti.causal.patching import Patch, attributed, exact
+from darapti.causal.pairs import PAIRS, Pair, build_pairs, read_pairs
 from darapti.engine import readout
 from darapti.engine.sites import HOOKS, Site
 from darapti.errors import Unrelated, UserError, require_choice
 from darapti.options import Options, listed
 from darapti.probing.directions import load_direction
-from darapti.progress import progress
 from darapti.results import Patching, Result
-from darapti.runs.folder import Folder, Row, digest, plain
-
-_HELD_BYTES = 1 << 30
-Unit = tuple[int, str, int | None]
-"""A layer, a kind of site (or `block`, for its attention and MLP together) and perhaps a head."""
+from darapti.runs.folder import Folder, digest, plain
 
 
 def patch(
@@ -57,7 +50,7 @@ def patch(
     units = _units(taker, listed(sites, "sites"))
     probed = Folder(Path(direction)) if direction else None
     chosen = _pairs(pairs, settings, probed, across=bool(source))
-    sweep = _Sweep(giver, taker, chosen, units, by)
+    sweep = Sweep(giver, taker, chosen, units, by)
     along = _directions(probed, contrast, sweep) if probed else {}
     identity = {
         "kind": "patching",
@@ -82,132 +75,6 @@ def patch(
         return Patching(folder.path).redraw()
 
 
-@dataclass
-class _Sweep:
-    source: Bench
-    target: Bench
-    pairs: Sequence[Pair]
-    units: Mapping[Unit, Sequence[Site]]
-    by: str
-    traces: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def sites(self) -> list[Site]:
-        return list(dict.fromkeys(site for sites in self.units.values() for site in sites))
-
-    def run_all(self, folder: Folder, method: str, along: Mapping[Site, Tensor]) -> None:
-        self.run(folder, "clean", self.pairs)
-        rows = folder.rows()
-        clean = [row for row in rows if row["stage"] == "clean"]
-        if not any(row["aligned"] for row in clean):
-            raise UserError(
-                f"No pair's prompts have the same number of tokens, which --by {self.by} needs. "
-                "Use --by role, with another --out."
-            )
-        close = {row["pair"] for row in clean if not effects.has_gap(row)}
-        pairs = [pair for pair in self.pairs if pair.id not in close]
-        if not self.target.regenerates:
-            self.run(folder, "attribution", pairs)
-        rows = folder.rows()
-        cells = effects.screened(rows) if method == "screen" else None
-        self.run(folder, effects.exact_stage(rows, method), pairs, cells)
-        if along:
-            self.run(folder, "along", pairs, along=along)
-        top, clusters = effects.leading(folder.rows(), method)
-        others = [pair for pair in pairs if pair.cluster in clusters]
-        self.run(folder, effects.stage_name("together", top), others, top)
-
-    def run(
-        self,
-        folder: Folder,
-        stage: str,
-        pairs: Sequence[Pair],
-        cells: Collection[str] | None = None,
-        along: Mapping[Site, Tensor] | None = None,
-    ) -> None:
-        """One row for each pair and direction that the folder lacks."""
-        rows = {row["id"]: row for row in folder.rows()}
-        ways = [(self.source, self.target), (self.target, self.source)]
-        token_bytes = 4 * sum(math.prod(site.shape) for site in self.sites)
-        for direction, (giver, taker) in zip(effects.DIRECTIONS, ways, strict=True):
-            todo = [pair for pair in pairs if f"{stage}/{direction}/{pair.id}" not in rows]
-            with progress(f"{stage.partition('-')[0]}, {direction}", len(todo), "pair") as bar:
-                while todo:
-                    # Two checkpoints are never loaded at once, so what one gives is held a while.
-                    held: list[tuple[Pair, list[Trial], dict[Site, Tensor], float]] = []
-                    size = 0
-                    self._only(giver)
-                    while todo and (not held or (giver is not taker and size < _HELD_BYTES)):
-                        pair = todo.pop(0)
-                        trials = self._trials(pair)[
-                            :: 1 if direction == effects.DIRECTIONS[0] else -1
-                        ]
-                        clean, margins = giver.start(trials[0], self.sites)
-                        known = rows.get(f"clean/{direction}/{pair.id}")
-                        margin = known["giver"] if known else margins([clean.query], (), 0)[0]
-                        held.append((pair, trials, clean.activations, margin))
-                        size += token_bytes * len(clean.query.tokens)
-                    self._only(taker)
-                    for pair, trials, given, margin in held:
-                        known = rows.get(f"clean/{direction}/{pair.id}")
-                        own = known["margin"] if known else None
-                        found = self._measure(taker, trials, given, own, stage, cells, along)
-                        row = {"id": f"{stage}/{direction}/{pair.id}", "stage": stage, **found}
-                        row |= {"pair": pair.id, "cluster": pair.cluster, "direction": direction}
-                        folder.append(
-                            [plain(row | {"giver": margin, "gap": margin - row["margin"]})]
-                        )
-                        bar.update()
-
-    def _only(self, bench: Bench) -> None:
-        if self.source is not self.target:
-            (self.target if bench is self.source else self.source).subject.unload()
-
-    def _trials(self, pair: Pair) -> list[Trial]:
-        """Both sides are worded by the target, share its trace, and sample alike."""
-        trace = self.traces.get(pair.target.id)
-        trials = (self.target.trial(side, trace) for side in (pair.source, pair.target))
-        return [replace(trial, id=pair.target.id) for trial in trials]
-
-    def _measure(
-        self,
-        bench: Bench,
-        trials: Sequence[Trial],
-        given: Mapping[Site, Tensor],
-        margin: float | None,
-        stage: str,
-        wanted: Collection[str] | None,
-        along: Mapping[Site, Tensor] | None,
-    ) -> Row:
-        giver, taker = trials
-        columns = align(giver.prompt, taker.prompt, self.by)
-        clean, margins = bench.start(taker, self.sites)
-        if margin is None:
-            texts = {"giver_prompt": giver.prompt.text, "prompt": taker.prompt.text}
-            margin = margins([taker.query], (), 0)[0] if columns else math.nan
-            return {"margin": margin, "aligned": bool(columns), "changes": {}, **texts}
-        cells = {
-            name: [Patch(site, links, unit[2]) for site in sites]
-            for unit, sites in self.units.items()
-            for column, links in columns.items()
-            if (name := effects.cell_name(*unit, column)) in (wanted or [name])
-            and (along is None or all(site in along for site in sites))
-        }
-        if stage.startswith("together") and cells:
-            cells = {"together": [patch for cell in cells.values() for patch in cell]}
-        changes = dict.fromkeys(cells, 0.0)
-        # Before the first difference, one checkpoint computes the same thing for both prompts.
-        same = enumerate(zip(giver.prompt.tokens, taker.prompt.tokens, strict=False))
-        first = next((at for at, (a, b) in same if a != b), 0) * (self.source is self.target)
-        live = {n: c for n, c in cells.items() if any(max(p.links[-1]) >= first for p in c)}
-        patches = list(live.values())
-        if stage == "attribution":
-            moved = attributed(bench.model, taker.query, patches, given, clean.activations)
-        else:
-            moved = [m - margin for m in exact(margins, taker.query, patches, given, along=along)]
-        return {"margin": margin, "changes": changes | dict(zip(live, moved, strict=True))}
-
-
 def _donor(taker: Bench, source: str | Path) -> Bench:
     giver = Bench.of(source, taker.options, taker.way)
     one, other = giver.subject, taker.subject
@@ -217,7 +84,7 @@ def _donor(taker: Bench, source: str | Path) -> Bench:
     )
     bases = []
     for bench in (giver, taker) if alike else ():
-        bases.append(readout.basis(bench.model).numpy())
+        bases.append(bench.basis().numpy())
         bench.subject.unload()
     if not alike or not readout.related(*bases):
         raise Unrelated(f"{one.name} and {other.name} are unrelated: name two of one lineage.")
@@ -254,12 +121,10 @@ def _pairs(
     return found
 
 
-def _directions(probed: Folder, contrast: str, sweep: _Sweep) -> dict[Site, Tensor]:
+def _directions(probed: Folder, contrast: str, sweep: Sweep) -> dict[Site, Tensor]:
     """Each site's own direction, at the position that the probe chose."""
     subject = sweep.target.subject
-    load_direction(probed.path, contrast).require_related(
-        readout.basis(sweep.target.model), subject.name
-    )
+    load_direction(probed.path, contrast).require_related(sweep.target.basis(), subject.name)
     probed_sites = probed.read_json("probes.json")["sites"]
     sites = [site for site in sweep.sites if site.name in probed_sites and len(site.shape) == 1]
     if not sites:

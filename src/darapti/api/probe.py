@@ -15,12 +15,14 @@ from darapti.benchmark.items import Item
 from darapti.benchmark.traces import STEPS, up_to_answer
 from darapti.engine.subject import Subject
 from darapti.errors import UserError, require_choice
+from darapti.files import write_whole
+from darapti.logic.notations import NATURAL
 from darapti.options import Options, listed
 from darapti.probing.analysis import Analysis
 from darapti.probing.contrasts import CONTRASTS, Design, examples
 from darapti.probing.search import Place, cannot_tell, obstacle
 from darapti.results import Probing
-from darapti.runs.folder import Folder, Row, digest, write_whole
+from darapti.runs.folder import Folder, Row, digest
 from darapti.tables import column_name, read_table
 
 TRIPLETS = 16
@@ -169,6 +171,7 @@ def _as_asked(source: Folder, options: Options) -> Options:
         **{name: manifest[name] for name in ("prompt", "wording", "system", "seed")},
         languages=",".join(manifest["languages"]),
         forms=",".join(manifest["forms"]),
+        notation=manifest.get("notation", NATURAL),
         generate=True,
     )
     identity = benchmark_identity(options, completion=manifest["mode"] == "base")

@@ -1,9 +1,10 @@
 """Rows of generated replies, from a local model or a server."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from darapti.api.passes import scored_fields
 from darapti.benchmark.items import Item
@@ -12,6 +13,7 @@ from darapti.benchmark.traces import closing
 from darapti.engine.chat import opens_thinking
 from darapti.engine.generation import Generator, Reply
 from darapti.engine.model import Edit
+from darapti.engine.names import ModelName
 from darapti.engine.sampling import Sampling
 from darapti.engine.scoring import Query, score
 from darapti.engine.subject import Subject
@@ -26,8 +28,13 @@ if TYPE_CHECKING:
 _FORCING_TOKENS = 32
 
 
-def reply_fields(reply: str, *, finished: bool) -> Row:
-    return {"reply": reply, "finished": finished, **asdict(read_reply(reply, finished=finished))}
+Reader = Callable[..., Any]
+"""From a reply, whether it `finished` and its `language`, to a verdict and a status."""
+
+
+def reply_fields(reply: str, read: Reader, language: str, *, finished: bool) -> Row:
+    reading = read(reply, finished=finished, language=language)
+    return {"reply": reply, "finished": finished, **asdict(reading)}
 
 
 def sampling_for(subject: Subject, options: Options) -> Sampling:
@@ -37,6 +44,11 @@ def sampling_for(subject: Subject, options: Options) -> Sampling:
     if sampling.temperature == 0 and options.samples > 1:
         raise UserError("Greedy samples would all be the same. Set --temperature above 0.")
     return sampling
+
+
+def shard_size(subject: Subject) -> int:
+    """Replies for a Ray worker at a time: enough to fill its rows."""
+    return 64 * subject.batch_scale
 
 
 def _stream(options: Options, id: str) -> Random:
@@ -49,7 +61,8 @@ class Request:
     id: str
     language: str
     prompt: str
-    tokens: tuple[int, ...]
+    tokens: tuple[int, ...] = ()
+    """A server makes its own."""
 
 
 def generated(subject: Subject, options: Options, items: Sequence[Item]) -> Iterator[Row]:
@@ -69,6 +82,7 @@ def answers(
     requests: Iterable[Request],
     longest: int,
     edits: Sequence[Edit],
+    read: Reader = read_reply,
 ) -> Iterator[tuple[int, Row]]:
     """Each request's index and reply, as it finishes. `longest` is a prompt's tokens."""
     model, tokenizer = subject.model(generates=True), subject.chat.tokenizer
@@ -89,7 +103,10 @@ def answers(
         request = open_requests.pop(reply.id)
         text = tokenizer.decode(reply.tokens, clean_up_tokenization_spaces=False)
         text = "<think>\n" * opens_thinking(request.prompt) + text
-        row = {"prompt": request.prompt, **reply_fields(text, finished=reply.finished)}
+        row = {
+            "prompt": request.prompt,
+            **reply_fields(text, read, request.language, finished=reply.finished),
+        }
         if options.force_answer and row["status"] == "truncated":
             cue = subject.chat.tokens(closing(text, request.language))
             labels = subject.labels(request.language, cued=True)
@@ -99,17 +116,43 @@ def answers(
         yield reply.id, row | {"tokens": len(reply.tokens)}
 
 
+def connect(model: str | Path, options: Options) -> "Server":
+    from darapti.engine.server import Server
+
+    name = ModelName.parse(model, served=True)
+    url, budget = str(options.server).rstrip("/"), options.budget(name.mode)
+    return Server(
+        url, name.name, name.mode, budget, options.sampling, options.system, options.api_key_env
+    )
+
+
+def require_some_answer(rows: Sequence[Row], server: "Server") -> None:
+    if all(row["status"] == "error" for row in rows):
+        raise UserError(
+            f"Every request to {server.url} failed ({rows[-1]['error']}). Check the server, then "
+            "run the same command to retry."
+        )
+
+
 def served(server: "Server", options: Options, items: Sequence[Item]) -> Iterator[Row]:
-    by_id = {item.id: item for item in items}
+    by_id, completion = {item.id: item for item in items}, server.mode == "base"
+    requests = [
+        Request(i.id, i.triplet.language, options.asking.question(i, completion=completion).string)
+        for i in items
+    ]
+    for id, fields in served_answers(server, options, requests):
+        yield by_id[id].to_row() | fields
 
-    def question(item: Item) -> str:
-        return options.asking.question(item, completion=server.mode == "base").string
 
-    asked = ((i.id, question(i), _stream(options, i.id).getrandbits(31)) for i in items)
+def served_answers(
+    server: "Server", options: Options, requests: Sequence[Request], read: Reader = read_reply
+) -> Iterator[tuple[str, Row]]:
+    by_id = {request.id: request for request in requests}
+    asked = ((r.id, r.prompt, _stream(options, r.id).getrandbits(31)) for r in requests)
     for id, answer in server.ask_all(asked, options.concurrency):
-        row = {**by_id[id].to_row(), "prompt": question(by_id[id]), "tokens": answer.tokens}
+        row = {"prompt": by_id[id].prompt, "tokens": answer.tokens}
         if answer.error:
-            yield row | {"reply": "", "verdict": None, "status": "error", "error": answer.error}
+            yield id, row | {"reply": "", "verdict": None, "status": "error", "error": answer.error}
             continue
         thinking, rest = split_reply(answer.text)
         thought = bool(answer.thought or thinking or rest is None or "</think>" in answer.text)
@@ -120,4 +163,7 @@ def served(server: "Server", options: Options, items: Sequence[Item]) -> Iterato
                 f"{server.model} sent no thinking, although :thinking was asked. Drop the mode if "
                 "the server hides it."
             )
-        yield row | reply_fields(answer.text, finished=answer.finished)
+        yield (
+            id,
+            row | reply_fields(answer.text, read, by_id[id].language, finished=answer.finished),
+        )

@@ -9,9 +9,10 @@ from darapti.benchmark.items import pattern_name, select_patterns
 from darapti.benchmark.languages import language_code
 from darapti.benchmark.replies import read_reply
 from darapti.errors import UserError, require_choice
+from darapti.files import json_lines, write_whole
 from darapti.logic.propositions import LOGICS, TERMS
 from darapti.results import Evaluation
-from darapti.runs.folder import Folder, Row, digest, json_lines, write_whole
+from darapti.runs.folder import Folder, Row, digest
 from darapti.tables import Record, read_table
 
 _COLUMNS = ("form", "language", "empty", "reply")
@@ -26,7 +27,7 @@ def score(file: str | Path, *, out: str | Path | None = None) -> Evaluation:
         facts = {key: source.manifest.get(key) for key in ("prompt", "parameters", "generation")}
         name = source.manifest["name"]
         records = [Record(f"{path}, {row['id']}", row) for row in source.rows()]
-        if not records or any("reply" not in record.cells for record in records):
+        if not records or any({"reply", "form"} - set(record.cells) for record in records):
             raise UserError(f"{path} holds no replies to read. Use `report` to redraw it.")
     else:
         name, records = path.stem, read_table(path, _COLUMNS)
@@ -80,4 +81,5 @@ def _read(record: Record, counts: Counter[object], source: str) -> Row:
         return row | {**asdict(read_reply(record.text("verdict", ""))), "forced": True}
     finished = record.text("finish_reason", "") != "length"
     finished &= not record.text("finished", "") or record.flag("finished")
-    return row | {"finished": finished, **asdict(read_reply(row["reply"], finished=finished))}
+    read = read_reply(row["reply"], finished=finished, language=language)
+    return row | {"finished": finished, **asdict(read)}

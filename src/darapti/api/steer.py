@@ -1,7 +1,8 @@
 """`steer`: add, remove and erase a direction on held-out items."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,9 @@ from concept_erasure import LeaceEraser
 
 from darapti.api.probe import probe
 from darapti.api.trials import Bench, held_out
-from darapti.benchmark.items import build_items
+from darapti.benchmark.items import Item, build_items
 from darapti.causal.doses import TEST_DOSE
 from darapti.causal.steering import ORDINARY_TEXT, Conditions
-from darapti.engine import readout
 from darapti.engine.edits import EDIT_POSITIONS
 from darapti.errors import UserError, require_choice
 from darapti.options import Options, listed
@@ -23,8 +23,9 @@ from darapti.probing.search import Place
 from darapti.progress import note, progress
 from darapti.results import Result, Steering
 from darapti.runs.activations import Activations
-from darapti.runs.folder import Folder, digest, plain
+from darapti.runs.folder import Folder, Row, digest, plain
 
+_SHARD = 8
 # Positions that every item has.
 _POSITIONS = [name for name in EDIT_POSITIONS if name not in ("all", "existence-premise")]
 
@@ -60,7 +61,7 @@ def steer(
     probed = Folder(Path(direction))
     chosen = _direction(probed, contrast, site and subject.sites[site].name, position)
     at = position or (chosen.position if chosen.position in _POSITIONS else "prompt")
-    chosen.require_related(readout.basis(bench.model), subject.name)
+    chosen.require_related(bench.basis(), subject.name)
     eraser = _eraser(probed, chosen)
     conditions = Conditions.of(
         subject.sites[chosen.site],
@@ -98,22 +99,33 @@ def _complete(
     traces = bench.traces(folder, items)
     held = {row["id"] for row in folder.rows()}
     if "ordinary-text" not in held:
-        texts = [bench.subject.chat.plain_tokens(text) for text in ORDINARY_TEXT]
-        divergences = {
-            name: conditions.divergence(bench.model, texts, name, everywhere=at == "prompt")
-            for name in conditions.names[1:]
-            if not name.startswith("random")
-        }
-        folder.append([{"id": "ordinary-text", "kl": plain(divergences)}])
-    todo = [item for item in items if item.id not in held]
+        divergences = bench.subject.call(partial(_divergences, bench, conditions, at))
+        folder.append([{"id": "ordinary-text", "kl": divergences}])
+    todo = [(item, traces.get(item.id)) for item in items if item.id not in held]
     with progress(f"Steering {bench.subject.name}", len(todo)) as bar:
-        for item in todo:
-            trial = bench.trial(item, traces.get(item.id))
-            variants = conditions.variants(trial.query, trial.prompt.tokens_at(at))
-            margins = bench.start(trial)[1](variants, [conditions.edit], conditions.site.layer)
-            named = plain(dict(zip(conditions.names, margins, strict=True)))
-            folder.append([{**item.to_row(), "prompt": trial.prompt.text, "margins": named}])
+        for row in bench.subject.map(partial(_rows, bench, conditions, at), todo, _SHARD):
+            folder.append([row])
             bar.update()
+
+
+def _divergences(bench: Bench, conditions: Conditions, at: str) -> Row:
+    texts = [bench.subject.chat.plain_tokens(text) for text in ORDINARY_TEXT]
+    return {
+        name: plain(conditions.divergence(bench.model, texts, name, everywhere=at == "prompt"))
+        for name in conditions.names[1:]
+        if not name.startswith("random")
+    }
+
+
+def _rows(
+    bench: Bench, conditions: Conditions, at: str, traced: Sequence[tuple[Item, str | None]]
+) -> Iterator[Row]:
+    for item, trace in traced:
+        trial = bench.trial(item, trace)
+        variants = conditions.variants(trial.query, trial.prompt.tokens_at(at))
+        margins = bench.start(trial)[1](variants, [conditions.edit], conditions.site.layer)
+        named = plain(dict(zip(conditions.names, margins, strict=True)))
+        yield {**item.to_row(), "prompt": trial.prompt.text, "margins": named}
 
 
 def _read_doses(doses: str | Sequence[float]) -> list[float]:

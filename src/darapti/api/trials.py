@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from torch import Tensor
+
 from darapti.api.evaluate import Benchmark
-from darapti.api.replies import Request, answers
+from darapti.api.replies import Request, answers, shard_size
 from darapti.benchmark.items import Item
 from darapti.benchmark.prompts import Text
 from darapti.benchmark.terms import Triplet, balanced_sample
@@ -84,8 +86,8 @@ class Bench:
             tokens = prompt.tokens + subject.chat.tokens(text)
             positions = {"before-thinking": len(prompt.tokens) - 1, "answer": len(tokens) - 1}
             prompt = Encoded(prompt.text + text, tokens, prompt.positions | positions)
-        subject.require_context(side.id, len(prompt.tokens), language)
         labels = subject.labels(language, cued=trace is not None)
+        subject.require_context(side.id, len(prompt.tokens), labels)
         return Trial(side.id, language, prompt, Query(prompt.tokens, labels))
 
     def traces(self, folder: Folder, sides: Sequence[Item | OwnText]) -> dict[str, str]:
@@ -95,10 +97,17 @@ class Bench:
         held = {row["id"] for row in folder.rows()}
         todo = [self.trial(side) for side in dict.fromkeys(sides) if f"trace/{side.id}" not in held]
         with progress("Traces", len(todo)) as bar:
-            for i, fields in self._answers(todo, ()) if todo else ():
-                folder.append([{"id": f"trace/{todo[i].id}", "stage": "trace", **fields}])
+            for row in self.subject.map(self._trace_rows, todo, shard_size(self.subject)):
+                folder.append([row])
                 bar.update()
         return {row["id"][len("trace/") :]: row["reply"] for row in folder.rows() if "reply" in row}
+
+    def _trace_rows(self, trials: Sequence[Trial]) -> Iterator[Row]:
+        for i, fields in self._answers(trials, ()):
+            yield {"id": f"trace/{trials[i].id}", "stage": "trace", **fields}
+
+    def basis(self) -> Tensor:
+        return self.subject.basis(generates=self.regenerates)
 
     def start(self, trial: Trial, sites: Sequence[Site] = ()) -> tuple[CleanPass, Margins]:
         clean = CleanPass(self.model, trial.query, sites)
@@ -128,4 +137,6 @@ def held_out(options: Options, probed: Folder | None) -> list[Triplet]:
     spent = {t.id for t in options.all_triplets if seen & set(t.terms.values())}
     if not (fresh := [t for t in options.all_triplets if t.id not in spent]):
         raise UserError("The direction has seen every triplet of these terms. Add some.")
-    return balanced_sample(fresh, options.language_codes, options.triplets or TRIPLETS)
+    sample = balanced_sample(fresh, options.language_codes, options.triplets or TRIPLETS)
+    options.asking.require_distinct(sample, options.patterns)
+    return sample

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
+from darapti.benchmark import phrases
+
 Verdict = Literal["valid", "invalid"]
 Status = Literal["ok", "unclear", "truncated", "error"]
 
@@ -182,11 +184,13 @@ def split_reply(reply: str) -> tuple[str, str | None]:
     return "\n".join(thinking).strip(), None if inside else "\n".join(answer).strip()
 
 
-def read_reply(reply: str, *, finished: bool = True) -> Reading:
+def read_reply(reply: str, *, finished: bool = True, language: str = "en") -> Reading:
     """Read the answer to the first question; `finished=False` says the token budget ran out."""
     _, answer = split_reply(reply)
     if answer is None:
         return Reading(None, "truncated")
+    if said := phrases.read(answer, language, finished=finished):
+        return Reading(*said)
     text = answer.lower().translate(_CHARACTERS)
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)

@@ -1,15 +1,17 @@
 """Triplets of terms: the packaged, model-written ones or a user's own."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from darapti.benchmark.languages import DATA, language_code
+from darapti.benchmark.languages import DATA, language_code, languages
 from darapti.errors import UserError
 from darapti.logic.propositions import TERMS
 from darapti.tables import read_table
+
+LONGEST = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,37 +30,58 @@ class Triplet:
         return {"minor": self.minor, "middle": self.middle, "major": self.major}
 
 
-def read_triplets(path: str | Path | None = None) -> list[Triplet]:
+def located_triplets(path: str | Path | None = None) -> Iterator[tuple[str, Triplet]]:
     """Without a `triplet` column, the nth rows of each language and half count as translations."""
-    triplets: dict[tuple[str, str], Triplet] = {}
-    seen: dict[tuple[str, ...], str] = {}
     counts: Counter[tuple[str, bool]] = Counter()
     for record in read_table(path or DATA / "terms.csv", (*TERMS, "language", "empty")):
         terms = [record.text(term) for term in TERMS]
+        if max(map(len, terms)) > LONGEST:
+            raise record.error(f"a term passes the limit of {LONGEST:,} characters.")
         with record.blamed():
             language, empty = language_code(record.text("language")), record.flag("empty")
         counts[language, empty] += 1
         id = record.text("triplet", f"{'e' if empty else 'r'}{counts[language, empty]:03}")
-        folded = [term.casefold() for term in terms]
+        yield record.where, Triplet(id, language, empty, *terms)
+
+
+def duplicates(located: Iterable[tuple[str, Triplet]]) -> Iterator[tuple[str, str]]:
+    """Where each duplicate is that no run can use, and what is wrong."""
+    seen: dict[tuple[str, ...], str] = {}
+    for where, triplet in located:
+        folded = [term.casefold() for term in triplet.terms.values()]
         if len(set(folded)) < 3:
-            raise record.error("the three terms of a triplet must differ.")
-        if (first := seen.setdefault((language, *folded), record.where)) != record.where:
-            raise record.error(f"this triplet repeats {first}. Remove one.")
-        if (id, language) in triplets:
-            raise record.error(f"the id {id!r} is used twice in one language. Rename one.")
-        triplets[id, language] = Triplet(id, language, empty, *terms)
-    return list(triplets.values())
+            yield where, "the three terms of a triplet must differ."
+        if (first := seen.setdefault((triplet.language, *folded), where)) != where:
+            yield where, f"this triplet repeats {first}. Remove one."
+        elif seen.setdefault((triplet.id, triplet.language), where) != where:
+            yield where, f"the id {triplet.id!r} is used twice in one language. Rename one."
+
+
+def read_triplets(path: str | Path | None = None) -> list[Triplet]:
+    located = list(located_triplets(path))
+    for where, problem in duplicates(located):
+        raise UserError(f"{where}: {problem}")
+    return [triplet for _, triplet in located]
+
+
+def triplets_of_languages(codes: Iterable[str]) -> list[Triplet]:
+    """Those that a language's own file brings. An id that starts with `e` is an empty one's."""
+    return [
+        Triplet(id, code, id.startswith("e"), *terms)
+        for code in codes
+        for id, terms in languages()[code].get("triplets", {}).items()
+    ]
 
 
 def balanced_sample(
-    triplets: Sequence[Triplet], languages: Sequence[str], count: int | None
+    triplets: Sequence[Triplet], codes: Sequence[str], count: int | None
 ) -> list[Triplet]:
     """The first `count` of each language, non-empty and empty in turn.
 
     A smaller sample is always the start of a larger one, which is what lets a run be extended.
     """
     columns = []
-    for language in languages:
+    for language in codes:
         halves = [
             [triplet for triplet in triplets if (triplet.language, triplet.empty) == (language, e)]
             for e in (False, True)

@@ -30,7 +30,7 @@ def before_verdict(reply: str, language: str) -> str:
     end = trace.ends["thinking-end"] if split_reply(reply)[1] is not None else len(reply)
     reasoning = reply[:end].removesuffix("</think>")
     for sentence in re.finditer(r"[^.!?。！？\n>]+[.!?。！？]*", reasoning):
-        if read_reply(sentence[0]).verdict:
+        if read_reply(sentence[0], language=language).verdict:
             reasoning = reasoning[: sentence.start()]
             break
     return reasoning + closing(reasoning, language)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from darapti.causal.pairs import Links
+from darapti.engine.memory import memory_errors
 from darapti.engine.model import Edit, Model
 from darapti.engine.scoring import Query, score_together
 from darapti.engine.sites import Site
@@ -78,7 +79,6 @@ def _branches(
 def _take(
     given: Tensor, origins: Tensor, chosen: Tensor, unit: Tensor | None, own: Tensor, marks: Tensor
 ) -> Tensor:
-    marks = marks.cpu()
     taken = given[origins[marks]].to(own)
     if unit is not None:
         unit = unit.to(own)
@@ -104,11 +104,12 @@ def attributed(
         query = query.marked([position], position + 1)
 
     def nudge(site: Site, activations: Tensor, marks: Tensor) -> Tensor:
-        return activations + nudges[site][marks]
+        return activations + nudges[site][marks].to(activations)
 
     edits = [Edit(site, partial(nudge, site)) for site in nudges]
     margin = score_together(model, [query], edits=edits).margins[0]
-    gradients = torch.autograd.grad(margin, list(nudges.values()))
+    with memory_errors():
+        gradients = torch.autograd.grad(margin, list(nudges.values()))
     slopes = {site: gradient[1:].cpu() for site, gradient in zip(nudges, gradients, strict=True)}
 
     def change(patch: Patch) -> float:

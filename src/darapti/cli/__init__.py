@@ -23,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         _fail(f"{error}. Mend that, and run the same command to resume.", 1)
+    except MemoryError:
+        _fail("Memory ran out. Free some, and run the same command to resume.", 1)
     except KeyboardInterrupt:
         _fail("Interrupted. Run the same command to resume.", 130)
 

@@ -2,14 +2,17 @@
 
 import json as json_module
 import sys
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
 import darapti
-from darapti.options import ItemOptions, ModelOptions, Options
+from darapti.cli.shared import OUTPUT, Flat, Output, Shared, given, show
+from darapti.cli.terms import app as terms
+from darapti.errors import UserError
+from darapti.files import json_lines
+from darapti.options import ItemOptions, ModelOptions
 
 app = App(
     name="darapti",
@@ -17,28 +20,8 @@ app = App(
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
 )
-Flat = Parameter(name="*")
-
-
-@Flat
-@dataclass(frozen=True, kw_only=True)
-class Output:
-    out: Path | None = None
-    """The run's folder. By default one under runs/, named for the run."""
-    json: bool = False
-    """Print the result alone, as JSON."""
-
-
-OUTPUT = Output()
-Shared = Annotated[Options | None, Flat]
-
-
-def _given(options: ItemOptions | None) -> dict[str, Any]:
-    return asdict(options) if options else {}
-
-
-def _show(result: Any, json: bool) -> None:
-    print(json_module.dumps(result.to_dict(), ensure_ascii=False) if json else result)
+app.command(terms)
+Rule = Literal["defined", "published"]
 
 
 @app.command(sort_key=0)
@@ -62,10 +45,8 @@ def study(
     if dry_run:
         from darapti.api.dry_run import dry_run_study
 
-        return _show(dry_run_study(models, _given(options), same_text=same_text), output.json)
-    _show(
-        darapti.study(*models, out=output.out, same_text=same_text, **_given(options)), output.json
-    )
+        return show(dry_run_study(models, given(options), same_text=same_text), output.json)
+    show(darapti.study(*models, out=output.out, same_text=same_text, **given(options)), output.json)
 
 
 @app.command(sort_key=1)
@@ -75,24 +56,37 @@ def evaluate(
     *,
     sites: str = "",
     positions: str | None = None,
+    arguments: str | None = None,
+    scenarios: str | None = None,
+    sef: Rule | None = None,
+    limit: int | None = None,
     dry_run: bool = False,
     output: Output = OUTPUT,
     options: Shared = None,
 ) -> None:
-    """Run the behavioural benchmark.
+    """Run the behavioural benchmark, or ask about your own arguments.
 
     Args:
         model: A Hugging Face name or a folder, as NAME[@REVISION][:base|:instruct|:thinking].
         sites: Also keep the activations at these sites, for `probe` to reuse.
         positions: The tokens at which to keep them.
+        arguments: A file of arguments, such as FOLIO or NeuBAROCO, or the text of one. With it,
+            --notation may list several.
+        scenarios: For --arguments: 1 (the default), 2 (with the SEF category), or 1,2.
+        sef: For --arguments: the categories as defined (the default) or as published.
+        limit: For --arguments: only this many of the first rows.
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
+    own = {"arguments": arguments, "scenarios": scenarios, "sef": sef, "limit": limit}
+    own = {name: value for name, value in own.items() if value is not None}
+    if dry_run and own:
+        raise UserError("--dry-run covers the benchmark alone. Try --limit instead.")
     if dry_run:
-        return _show(darapti.dry_run(model, **_given(options)), output.json)
+        return show(darapti.dry_run(model, **given(options)), output.json)
     result = darapti.evaluate(
-        model, out=output.out, sites=sites, positions=positions, **_given(options)
+        model, out=output.out, sites=sites, positions=positions, **own, **given(options)
     )
-    _show(result, output.json)
+    show(result, output.json)
 
 
 @app.command(sort_key=2)
@@ -121,9 +115,9 @@ def probe(
     """
     result = darapti.probe(
         model, out=output.out, contrasts=contrasts, sites=sites, positions=positions,
-        labels=labels, traces=traces, **_given(options),
+        labels=labels, traces=traces, **given(options),
     )  # fmt: skip
-    _show(result, output.json)
+    show(result, output.json)
 
 
 @app.command(sort_key=3)
@@ -133,7 +127,7 @@ def compare(*runs: Path, output: Output = OUTPUT) -> None:
     Args:
         runs: Two or more run folders.
     """
-    _show(darapti.compare(*runs, out=output.out), output.json)
+    show(darapti.compare(*runs, out=output.out), output.json)
 
 
 @app.command(sort_key=4)
@@ -169,9 +163,9 @@ def patch(
     """
     result = darapti.patch(
         model, out=output.out, pairs=pairs, source=source, sites=sites, by=by, method=method,
-        direction=direction, contrast=contrast, thinking=thinking, **_given(options),
+        direction=direction, contrast=contrast, thinking=thinking, **given(options),
     )  # fmt: skip
-    _show(result, output.json)
+    show(result, output.json)
 
 
 @app.command(sort_key=5)
@@ -203,9 +197,9 @@ def steer(
     """
     result = darapti.steer(
         model, out=output.out, direction=direction, contrast=contrast, site=site,
-        position=position, doses=doses, random=random, thinking=thinking, **_given(options),
+        position=position, doses=doses, random=random, thinking=thinking, **given(options),
     )  # fmt: skip
-    _show(result, output.json)
+    show(result, output.json)
 
 
 @app.command(sort_key=6)
@@ -218,7 +212,7 @@ def report(run: Path, /, *others: Path, json: bool = False) -> None:
         json: Print each result alone, as a line of JSON.
     """
     for folder in (run, *others):
-        _show(darapti.report(folder), json)
+        show(darapti.report(folder), json)
 
 
 @app.command(sort_key=7)
@@ -230,7 +224,7 @@ def score(file: Path, /, *, out: Path | None = None, json: bool = False) -> None
         out: Make a run folder of the replies.
         json: Print the metrics alone, as JSON.
     """
-    _show(darapti.score(file, out=out), json)
+    show(darapti.score(file, out=out), json)
 
 
 @app.command(sort_key=8)
@@ -244,15 +238,15 @@ def items(
     """Write the benchmark's items, with their prompts and labels.
 
     Args:
-        out: A .jsonl, .csv or .tsv file. By default JSON Lines go to standard output.
+        out: A .jsonl, .csv, .tsv or .xlsx file. By default JSON Lines go to standard output.
         completion: Write the prompts for a base model.
         json: With --out, print the count of items as JSON.
     """
     from darapti.api.items import item_rows
 
-    rows = item_rows(out, completion=completion, **_given(options))
+    rows = item_rows(out, completion=completion, **given(options))
     if out is None:
-        sys.stdout.writelines(json_module.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+        print(json_lines(rows).decode(), end="")
     elif json:
         print(json_module.dumps({"items": len(rows), "path": str(out)}))
     else:
@@ -260,40 +254,83 @@ def items(
 
 
 @app.command(sort_key=9)
-def check(text: str, /, *more: str, json: bool = False) -> None:
-    """Say whether an argument is valid, under which logic, and why.
+def check(
+    text: str, /, *more: str, timeout: float = 10, out: Path | None = None, json: bool = False
+) -> None:
+    """Say whether an argument is valid, with existential import and without, and why.
 
     Args:
-        text: Such as "All M are P. All M are S. So some S are P."
+        text: Such as "All M are P. All M are S. So some S are P."; first-order formulas, parted
+            by semicolons; or a file of arguments, such as FOLIO or NeuBAROCO.
         more: Further sentences.
+        timeout: The prover's seconds for one argument under one logic.
+        out: For a file: a table of each row's outcomes and SEF categories.
         json: Print the result alone, as JSON.
     """
-    _show(darapti.check("\n".join((text, *more))), json)
+    show(darapti.check("\n".join((text, *more)), timeout=timeout, out=out), json)
 
 
 @app.command(sort_key=10)
+def translate(
+    file: Path,
+    /,
+    *,
+    to: str,
+    out: Path | None = None,
+    source: Annotated[str, Parameter(name="--from")] = "FOL",
+    sef: Rule = "defined",
+    json: bool = False,
+) -> None:
+    """Write formulas in other notations.
+
+    Args:
+        file: A table of arguments, such as FOLIO, or a text file of one formula a line.
+        to: From FOL, CLIF, CGIF, CLINGO, TFLPLUS, MINIFOL, MINIFOL2, MINIFOL3, MINIFOL4, ISO-CLIF,
+            ISO-CGIF and ASP, or a combination such as NL+CLIF; or all.
+        out: A .jsonl, .csv, .tsv or .xlsx file, or for formulas a text file. By default standard
+            output.
+        source: A text file's notation: FOL, ISO-CLIF or ISO-CGIF.
+        sef: The rule for the `sef` column.
+        json: Print the counts, repairs and failures alone, as JSON.
+    """
+    result = darapti.translate(file, to=to, out=out, source=source, sef=sef)
+    if out or json:
+        return show(result, json)
+    print(result.text or json_lines(result.rows).decode(), end="")
+    print(result, file=sys.stderr)
+
+
+@app.command(sort_key=11)
 def finetune(
     model: str,
     /,
     *,
-    logic: Literal["traditional", "modern"],
+    logic: Literal["traditional", "modern"] | None = None,
     blocks: str | None = None,
-    steps: int = 200,
-    learning_rate: float = 1e-4,
+    steps: int | None = None,
+    arguments: Path | None = None,
+    test: Path | None = None,
+    epochs: int | None = None,
+    sef: Rule | None = None,
+    learning_rate: float | None = None,
     output: Output = OUTPUT,
     options: Annotated[ModelOptions | None, Flat] = None,
 ) -> None:
-    """Teach a small model a logic, on the last half of the triplets.
+    """Teach a small model a logic, or train an encoder-decoder on a file of arguments.
 
     Args:
         model: A Hugging Face name or a folder.
-        logic: Whose labels to teach.
-        blocks: Train only these, as in 12-14. By default every weight is trained.
-        steps: Each is 24 items of one triplet.
-        learning_rate: AdamW's peak rate.
+        logic: Teach its labels, on the last half of the triplets.
+        blocks: For --logic: train only these, as in 12-14. By default every weight is trained.
+        steps: For --logic: by default 200, each of 24 items of one triplet.
+        arguments: A labelled file, such as FOLIO, to split, train on in --notation, and test on.
+        test: For --arguments: a file to test on, in place of a split.
+        epochs: For --arguments: by default 5.
+        sef: For --arguments: the categories as defined (the default) or as published.
+        learning_rate: By default a peak of 1e-4 for --logic, and 1e-5 for --arguments.
     """
     result = darapti.finetune(
-        model, out=output.out, logic=logic, blocks=blocks, steps=steps,
-        learning_rate=learning_rate, **_given(options),
+        model, out=output.out, logic=logic, blocks=blocks, steps=steps, arguments=arguments,
+        test=test, epochs=epochs, sef=sef, learning_rate=learning_rate, **given(options),
     )  # fmt: skip
-    _show(result, output.json)
+    show(result, output.json)

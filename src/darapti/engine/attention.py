@@ -81,24 +81,25 @@ class TreeAttention:
         )
         self.distance = torch.from_numpy(tree.depths[q] - tree.depths[k])
         self.queries, self.keys = torch.from_numpy(queries), torch.from_numpy(keys)
-        self.masks: dict[tuple[int | None, torch.device], Tensor] = {}
+        self._placed: dict[tuple[int | None, torch.device], list[Tensor]] = {}
 
     def __call__(
         self, layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
     ) -> Tensor:
-        if (window, q.device) not in self.masks:
+        if (window, q.device) not in self._placed:
             visible = self.visible & (self.distance < window) if window else self.visible
-            self.masks[window, q.device] = additive(visible[:, None], v)
-            self.queries, self.keys = self.queries.to(q.device), self.keys.to(q.device)
+            parts = additive(visible[:, None], v), self.queries, self.keys
+            self._placed[window, q.device] = [part.to(q.device) for part in parts]
+        mask, queries, keys = self._placed[window, q.device]
 
         def gather(tensor: Tensor, nodes: Tensor) -> Tensor:
             return tensor.index_select(0, nodes.flatten()).unflatten(0, nodes.shape).transpose(1, 2)
 
         mixed = F.scaled_dot_product_attention(
-            gather(q, self.queries),
-            gather(k, self.keys),
-            gather(v, self.keys),
-            attn_mask=self.masks[window, q.device],
+            gather(q, queries),
+            gather(k, keys),
+            gather(v, keys),
+            attn_mask=mask,
             scale=scale,
             enable_gqa=True,
         )

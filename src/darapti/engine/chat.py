@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from darapti.benchmark.prompts import Text
+from darapti.benchmark.prompts import Text, require_plain
 from darapti.engine.checkpoint import Checkpoint
 from darapti.errors import UserError
 
@@ -104,11 +104,11 @@ class Chat:
         except jinja2.TemplateError as error:
             raise UserError(f"The chat template refuses this prompt: {error}") from error
 
+    def require_plain(self, text: str) -> None:
+        require_plain(text, self._control_tokens)
+
     def render(self, question: Text) -> Text:
-        if token := self._control_tokens.search(question.string):
-            raise UserError(
-                f"A term or template spells {token[0]}, a control token of this model. Reword it."
-            )
+        self.require_plain(question.string)
         before, found, after = self.wrap(question.string).rpartition(question.string)
         if not found:
             raise UserError("The chat template rewrites the question. Use the mode :base.")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 
+from darapti.engine.memory import memory_errors
 from darapti.engine.names import PRESETS, ModelName
-from darapti.errors import UserError
+from darapti.errors import OutOfMemory, UserError
 
 _MODEL_FILES = (".safetensors", ".jinja", ".model")
 _SETTINGS = ("config.json", "tokenizer.json", "vocab.json", "merges.txt")
@@ -29,24 +30,37 @@ class Checkpoint:
     revision: str
     """The commit on the Hub; for a folder, a hash of its weights, settings and tokenizer."""
     local: bool
+    seq2seq: bool = False
+    """Whether it must be an encoder-decoder, in place of a causal language model."""
+    stamps: tuple[tuple[int, int], ...] = field(default=(), compare=False)
+    """The size and time of a folder's files when they were hashed."""
 
     @classmethod
-    def find(cls, model: ModelName) -> "Checkpoint":
+    def find(cls, model: ModelName, *, seq2seq: bool = False) -> "Checkpoint":
         folder = Path(model.name)
         if folder.is_dir():
             if not (folder / "config.json").is_file():
                 raise UserError(f"{folder} has no config.json. Name a saved Hugging Face model.")
-            return cls(model.name, _hash_folder(folder), local=True)
-        return cls(model.name, _find_commit(model), local=False)
+            stamps = _stamps(folder)
+            return cls(model.name, _hash_folder(folder), True, seq2seq, stamps)
+        return cls(model.name, _find_commit(model), local=False, seq2seq=seq2seq)
 
     @property
     def short_name(self) -> str:
         return Path(self.name).resolve().name
 
+    @property
+    def auto(self) -> Any:
+        if self.seq2seq:
+            return transformers.AutoModelForSeq2SeqLM
+        return transformers.AutoModelForCausalLM
+
     def load(self, kind: Any, **options: Any) -> Any:
         """Call `kind.from_pretrained` at this revision, and never run the checkpoint's code."""
         revision = None if self.local else self.revision
-        with self._loading():
+        if self.local and _stamps(Path(self.name)) != self.stamps:
+            raise UserError(f"The files in {self.name} changed during the run. Start it again.")
+        with self._loading(), memory_errors():
             return kind.from_pretrained(
                 self.name, revision=revision, trust_remote_code=False, **options
             )
@@ -60,6 +74,8 @@ class Checkpoint:
             transformers.logging.disable_progress_bar()
         try:
             yield
+        except OutOfMemory:
+            raise
         except (RuntimeError, OSError, ValueError, SafetensorError) as error:
             cause = " ".join(str(error).split())[:200]
             if "trust_remote_code" in str(error):
@@ -75,6 +91,12 @@ class Checkpoint:
     @cached_property
     def config(self) -> Any:
         config = self.load(transformers.AutoConfig)
+        if self.seq2seq:
+            if type(config) not in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
+                raise UserError(
+                    f"{self.name} is not an encoder-decoder. Name one, as google/flan-t5-small."
+                )
+            return config
         masked = any(name.endswith("MaskedLM") for name in config.architectures or ())
         causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
         if masked or config.is_encoder_decoder or not causal:
@@ -101,7 +123,7 @@ class Checkpoint:
     def skeleton(self) -> Any:
         """The model's modules, without weights."""
         with torch.device("meta"):
-            return transformers.AutoModelForCausalLM.from_config(deepcopy(self.config))
+            return self.auto.from_config(deepcopy(self.config))
 
     @cached_property
     def parameters(self) -> int:
@@ -112,12 +134,19 @@ class Checkpoint:
         return getattr(self.config.get_text_config(), "max_position_embeddings", None) or 1 << 30
 
 
+def _files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if file.name.endswith(_MODEL_FILES + _SETTINGS))
+
+
+def _stamps(folder: Path) -> tuple[tuple[int, int], ...]:
+    return tuple((stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, _files(folder)))
+
+
 def _hash_folder(folder: Path) -> str:
     digest = hashlib.sha256()
-    for file in sorted(folder.iterdir()):
-        if file.name.endswith(_MODEL_FILES + _SETTINGS):
-            with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    for file in _files(folder):
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()[:40]
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 
 import numpy as np
@@ -13,10 +13,11 @@ import transformers
 from torch import Tensor
 
 from darapti.engine.attention import additive
+from darapti.engine.memory import memory_errors
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.sampling import Sampling
 from darapti.engine.tree import Indices
-from darapti.errors import UserError
+from darapti.errors import OutOfMemory, UserError
 
 _GROWTH = 128
 
@@ -31,6 +32,14 @@ class Reply:
     """Without the token that ended the reply."""
     finished: bool = False
     """The model ended the reply itself, within the budget."""
+    _draws: list[float] = field(default_factory=list)
+
+    @property
+    def draw(self) -> float:
+        """The random number for the next token. A step that is tried again gets the same."""
+        if len(self._draws) == len(self.tokens):
+            self._draws.append(self.random.random())
+        return self._draws[-1]
 
     @property
     def over(self) -> bool:
@@ -78,21 +87,22 @@ class _Rows:
         at = torch.tensor([reply.length - 1 for reply in self.replies])
         rows, length = torch.arange(len(at)), int(at.max()) + 1
         distance = (at[:, None] - torch.arange(length))[:, None, None]
-        masks: dict[int | None, Tensor] = {}
+        masks: dict[tuple[int | None, torch.device], Tensor] = {}
 
         def attend(
             layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
         ) -> Tensor:
             keys, values = (self.store((layer, i), new, length) for i, new in enumerate((k, v)))
             keys[rows, :, at], values[rows, :, at] = k, v
-            if window not in masks:
-                masks[window] = additive((distance >= 0) & (distance < (window or length)), v)
+            if (window, v.device) not in masks:
+                visible = (distance >= 0) & (distance < (window or length))
+                masks[window, v.device] = additive(visible, v)
             # The query heads that share a key head go in as that head's several queries.
             return F.scaled_dot_product_attention(
                 q.unflatten(1, (k.shape[1], -1)),
                 keys[: len(at), :, :length],
                 values[: len(at), :, :length],
-                attn_mask=masks[window],
+                attn_mask=masks[window, v.device],
                 scale=scale,
             ).flatten(1, 2)
 
@@ -113,8 +123,24 @@ class Generator:
         if not self.model.packs(longest):
             yield from map(self._plain, replies)
             return
-        rows = _Rows(self._row_count(longest))
-        unread = iter(replies)
+        size, unread = self._row_count(longest), iter(replies)
+        begun: dict[int, Reply] = {}
+        while True:
+            try:
+                with memory_errors():
+                    for reply in self._refilling(_Rows(size), unread, begun):
+                        yield begun.pop(reply.id)
+                return
+            except OutOfMemory:
+                if (size := min(size, len(begun)) // 2) == 0:
+                    raise
+            # Each reply goes on from the tokens that it has, with fewer beside it.
+            yield from (reply for reply in begun.values() if reply.over)
+            unread, begun = chain([r for r in begun.values() if not r.over], unread), {}
+
+    def _refilling(
+        self, rows: _Rows, unread: Iterator[Reply], begun: dict[int, Reply]
+    ) -> Iterator[Reply]:
         ready: deque[tuple[Reply, Indices]] = deque()
         tree: Cache = {}
         while True:
@@ -122,6 +148,7 @@ class Generator:
                 if not ready:
                     if not (group := list(islice(unread, rows.size))):
                         break
+                    begun |= {reply.id: reply for reply in group}
                     ready.extend(zip(group, self._prefill(group, tree), strict=True))
                 reply, path = ready.popleft()
                 if reply.over:
@@ -143,8 +170,8 @@ class Generator:
         return max(1, min(most, int(0.7 * self.model.spare_memory) // per_row))
 
     def _prefill(self, group: list[Reply], tree: Cache) -> list[Indices]:
-        """Give each reply its first token, and keep the tree's keys and values in `tree`."""
-        layout = Layout.as_tree([reply.prompt for reply in group])
+        """Give each reply its next token, and keep the tree's keys and values in `tree`."""
+        layout = Layout.as_tree([(*reply.prompt, *reply.tokens) for reply in group])
         last = np.array([path[-1] for path in layout.paths])
         logits, _ = self.model.run(layout.keeping(tree), last, edits=self.edits)
         self._extend(group, logits)
@@ -155,7 +182,7 @@ class Generator:
             raise UserError("The model's logits are not finite. Try --dtype float32.")
         penalised = replies if self.sampling.repetition_penalty != 1 else ()
         histories = [[token % MARK for token in (*r.prompt, *r.tokens)] for r in penalised]
-        chosen = self.sampling.choose(logits, [r.random.random() for r in replies], histories)
+        chosen = self.sampling.choose(logits, [reply.draw for reply in replies], histories)
         for reply, token in zip(replies, chosen, strict=True):
             if token in self.stops:
                 reply.finished = True

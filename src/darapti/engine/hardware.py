@@ -1,7 +1,7 @@
-"""Choose a device and a dtype that the model fits."""
+"""Choose devices and a dtype that the model fits."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -16,25 +16,59 @@ _WEIGHT_SHARE = 0.8
 
 
 @dataclass(frozen=True)
+class Machine:
+    device: str
+    memories: tuple[int, ...]
+    """The bytes of each device that may be used: several only for `cuda`."""
+
+    @classmethod
+    def find(cls, name: str) -> "Machine":
+        gpus = [f"cuda:{i}" for i in range(torch.cuda.device_count())]
+        present = [*(["cuda"] if gpus else []), *gpus]
+        present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+        if name != "auto" and name not in present:
+            raise UserError(
+                f"This machine has no device {name!r}. Choose from: {', '.join(present)}."
+            )
+        device = present[0] if name == "auto" else name
+        return cls(device, tuple(map(_memory, gpus if device == "cuda" else [device])))
+
+
+def _memory(device: str) -> int:
+    if device.startswith("cuda"):
+        return torch.cuda.get_device_properties(device).total_memory
+    if device == "mps":
+        return torch.mps.recommended_max_memory()
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # A container's limit, where there is one.
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+@dataclass(frozen=True)
 class Hardware:
     device: str
     dtype: str
+    memories: tuple[int, ...]
+    """Of the devices that the model lies across."""
 
     @classmethod
     def choose(
-        cls, checkpoint: Checkpoint, device: str, dtype: str, *, generates: bool = False
+        cls, checkpoint: Checkpoint, machine: Machine, dtype: str, *, generates: bool = False
     ) -> "Hardware":
-        """By default float32 where it fits, as half precision can move a margin by its spread.
+        """By default float32 where it fits one device, as half precision can move a margin by its
+        spread. Only a model too large for one GPU lies across them all.
 
         Generation from a billion parameters up takes bfloat16: there each token reads every
         weight, and sampling is the larger noise.
         """
         require_choice("dtype", dtype, ("auto", *DTYPES))
-        exact = cls(_find_device(device), "float32")
+        one = cls(machine.device, "float32", machine.memories[:1])
         if dtype == "auto":
             slow = generates and checkpoint.parameters >= 1e9
-            dtype = "float32" if exact.fits(checkpoint) and not slow else "bfloat16"
-        return cls(exact.device, dtype)
+            dtype = "float32" if one.fits(checkpoint) and not slow else "bfloat16"
+        one = replace(one, dtype=dtype)
+        return one if one.fits(checkpoint) else replace(one, memories=machine.memories)
 
     @property
     def torch_dtype(self) -> torch.dtype:
@@ -42,14 +76,13 @@ class Hardware:
 
     @property
     def memory(self) -> int:
-        if self.device.startswith("cuda"):
-            return torch.cuda.get_device_properties(self.device).total_memory
-        if self.device.startswith("mps"):
-            return torch.mps.recommended_max_memory()
-        total = psutil.virtual_memory().total
-        with suppress(OSError, ValueError):  # A container's limit, where there is one.
-            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-        return total
+        return sum(self.memories)
+
+    @property
+    def shares(self) -> dict[int | str, int | str] | None:
+        """For a model that is spread out, the most that each GPU may hold of it."""
+        shares = {i: int(0.9 * memory) for i, memory in enumerate(self.memories)}
+        return {**shares} if len(shares) > 1 else None  # type: ignore[dict-item]
 
     def weight_bytes(self, checkpoint: Checkpoint) -> int:
         return checkpoint.parameters * self.torch_dtype.itemsize
@@ -65,12 +98,3 @@ class Hardware:
                 f"{self.weight_bytes(checkpoint) / 1e9:.1f} GB in {self.dtype}, and {self.device} "
                 f"has {self.memory / 1e9:.1f} GB of memory. Use {halve}a smaller model or --server."
             )
-
-
-def _find_device(name: str) -> str:
-    gpus = [f"cuda:{i}" for i in range(torch.cuda.device_count())]
-    present = [*(["cuda"] if gpus else []), *gpus]
-    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
-    if name != "auto" and name not in present:
-        raise UserError(f"This machine has no device {name!r}. Choose from: {', '.join(present)}.")
-    return present[0] if name == "auto" else name

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor
 
 from darapti.engine.attention import Attention, TreeAttention, attending
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.hardware import Hardware
 from darapti.engine.linear import use_onednn
+from darapti.engine.memory import keep_freed_memory, memory_errors
 from darapti.engine.sites import Site, Sites, in_order
 from darapti.engine.tree import Indices, Tokens, Tree, padded
-from darapti.errors import UserError
+from darapti.errors import OutOfMemory, UserError
 
 MARK = 1 << 32
 """A token plus `n * MARK` is that token with the mark n. The model sees the token alone, edits
@@ -32,7 +32,7 @@ Cache = dict[tuple[int, int], Tensor]
 class Edit:
     site: Site
     function: Callable[[Tensor, Tensor], Tensor]
-    """From activations [token, ...] and marks [token] to new activations."""
+    """From activations [token, ...] and marks [token], on the CPU, to new activations."""
 
 
 @dataclass(frozen=True)
@@ -81,28 +81,40 @@ class Model:
 
     @classmethod
     def load(
-        cls, checkpoint: Checkpoint, hardware: Hardware, *, random_seed: int | None = None
+        cls,
+        checkpoint: Checkpoint,
+        hardware: Hardware,
+        *,
+        random_seed: int | None = None,
+        **options: Any,
     ) -> "Model":
         """With a `random_seed`, the same architecture with untrained weights."""
         hardware.require_fit(checkpoint)
-        auto, dtype = transformers.AutoModelForCausalLM, hardware.torch_dtype
+        if hardware.device == "cpu":
+            keep_freed_memory()
+        auto, dtype = checkpoint.auto, hardware.torch_dtype
         if random_seed is None:
             module, loaded = checkpoint.load(
                 auto,
                 dtype=dtype,
-                device_map=hardware.device,
+                device_map="balanced" if hardware.shares else hardware.device,
+                max_memory=hardware.shares,
                 use_safetensors=True,
                 output_loading_info=True,
+                **options,
             )
             if missing := sorted(loaded["missing_keys"]):
                 raise UserError(
                     f"{checkpoint.name} lacks {len(missing)} weights, such as {missing[0]}. "
-                    "Name a complete causal language model."
+                    "Name a complete language model."
                 )
         else:
-            with torch.random.fork_rng(), torch.device(hardware.device):
+            first = "cpu" if hardware.shares else hardware.device
+            with torch.random.fork_rng(), torch.device(first), memory_errors():
                 torch.manual_seed(random_seed)
                 module = auto.from_config(deepcopy(checkpoint.config), dtype=dtype)
+            if hardware.shares:
+                _spread(module, hardware)
         weights = hardware.weight_bytes(checkpoint)
         prepack = hardware.device == "cpu" and weights < 0.3 * hardware.memory
         use_onednn(module.eval().requires_grad_(False), prepack=prepack)
@@ -118,10 +130,19 @@ class Model:
 
         return NNsight(self.module)
 
-    @property
+    @cached_property
     def pass_tokens(self) -> int:
-        """Enough to keep a GPU busy; few enough on a CPU to stay in its cache."""
-        return 2048 if self.module.device.type == "cpu" else 8192
+        """Few enough on a CPU to stay in its cache, and on a GPU as many as its memory holds.
+
+        It is lowered whenever memory runs out.
+        """
+        if self.module.device.type == "cpu":
+            return 2048
+        config = self.module.config.get_text_config()
+        # One block's activations, and float32 logits for about one token in ten.
+        token = 40 * config.hidden_size * self.module.dtype.itemsize + config.vocab_size
+        devices = len({weight.device for weight in self.module.parameters()})
+        return int(np.clip(self.spare_memory // devices // (4 * token), 512, 16384))
 
     def lay_out(self, sequences: Sequence[Tokens]) -> Layout:
         as_tree = self.packs(max(map(len, sequences)))
@@ -153,11 +174,14 @@ class Model:
         plain = logits(Layout.as_batch(sequences))
         try:
             packed = logits(Layout.as_tree(sequences))
+        except OutOfMemory:
+            raise
         except Exception:  # Whatever the architecture objects to, plain batches still work.
             return False
         tolerance = 1e-4 if self.module.dtype == torch.float32 else 0.1
         return bool((packed - plain).norm() <= tolerance * plain.norm())
 
+    @memory_errors()
     def run(
         self,
         layout: Layout,
@@ -173,7 +197,7 @@ class Model:
         inputs = {name: torch.as_tensor(array, device=device) for name, array in arrays.items()}
         found: dict[Site, Tensor] = {}
         logits: list[Tensor] = []
-        rows = torch.as_tensor(logits_at, device=device)
+        rows = torch.as_tensor(logits_at)  # An index on the CPU serves every device.
         head = self.module.get_output_embeddings().register_forward_pre_hook(
             lambda _, hidden: (hidden[0].flatten(0, -2)[None, rows],)
         )
@@ -181,7 +205,7 @@ class Model:
         with head, attention:
             if not (reads or edits or layout.start):
                 return self.module(**inputs, use_cache=False).logits[0].float(), found
-            flat_marks = torch.as_tensor(marks.ravel(), device=device)
+            flat_marks = torch.as_tensor(marks.ravel())
             with self._traced.trace(**inputs, use_cache=False):
                 self._skip(layout)
                 self._visit(reads or {}, edits, flat_marks, found)
@@ -214,3 +238,11 @@ class Model:
                 setattr(envoy, side, (edited, *served[1:]) if served is not tensor else edited)
             if site in reads:
                 found[site] = activations[torch.as_tensor(reads[site])]
+
+
+def _spread(module: Any, hardware: Hardware) -> None:
+    import accelerate
+
+    whole = {"no_split_module_classes": list(module._no_split_modules)}
+    shares = accelerate.utils.get_balanced_memory(module, hardware.shares, **whole)
+    accelerate.dispatch_model(module, accelerate.infer_auto_device_map(module, shares, **whole))

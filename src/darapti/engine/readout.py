@@ -28,7 +28,7 @@ def lens_margins(model: Model, residuals: Tensor, labels: Labels) -> Tensor:
     firsts = [sorted({label[0] for label in strings}) for strings in labels]
     if set(firsts[0]) & set(firsts[1]) or head.shape[1] != residuals.shape[-1]:
         return torch.full(residuals.shape[:-1], torch.nan)
-    normed = _final_norm(model, residuals)
+    normed = _final_norm(model, residuals).to(head.device)
     valid, invalid = ((normed @ head[tokens].float().T).logsumexp(-1) for tokens in firsts)
     return (valid - invalid).cpu()
 
@@ -40,7 +40,7 @@ def answer_direction(model: Model, labels: Labels) -> Tensor:
     valid, invalid = (head[[label[0] for label in strings]].float().mean(0) for strings in labels)
     # Alternating signs have mean 0 and scale 1, so any norm multiplies them by its gain alone.
     signs = (-1.0) ** torch.arange(len(valid), device=valid.device)
-    gain = (_final_norm(model, signs) - _final_norm(model, -signs)) / (2 * signs)
+    gain = (_final_norm(model, signs) - _final_norm(model, -signs)).to(signs) / (2 * signs)
     return (gain * (valid - invalid)).cpu()
 
 

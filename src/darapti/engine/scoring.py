@@ -1,5 +1,6 @@
 """Whole-label log-probabilities and activations for many prompts at once."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,13 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from darapti.engine.memory import memory_errors
 from darapti.engine.model import MARK, Edit, Layout, Model
 from darapti.engine.sites import Site
 from darapti.engine.tree import groups
-from darapti.errors import UserError
+from darapti.errors import OutOfMemory, UserError
 
 Labels = tuple[tuple[tuple[int, ...], ...], ...]
-"""For "valid" and then "invalid", the tokens of each string that says it."""
+"""For each verdict, as "valid" and then "invalid", the tokens of each string that says it."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Scores:
         return self.log_probs[:, 0] - self.log_probs[:, 1]
 
 
+@memory_errors()
 def score_together(
     model: Model,
     queries: Sequence[Query],
@@ -72,7 +75,8 @@ def score_together(
     targets: list[int] = []
     slots: list[int] = []
     read_at: list[int] = []
-    shape = (len(queries), 2, max((len(s) for q in queries for s in q.labels), default=1))
+    verdicts = max(2, *(len(query.labels) for query in queries))
+    shape = (len(queries), verdicts, max((len(s) for q in queries for s in q.labels), default=1))
     present = np.zeros(shape, bool)
     for q, (query, own) in enumerate(zip(queries, stems, strict=True)):
         branches = {stem: next(paths) for stem in own}
@@ -82,7 +86,7 @@ def score_together(
                 path = next(p for t, p in branches.items() if t[: len(label) - 1] == label[:-1])
                 nodes += path[len(query.tokens) - 1 :][: len(label)].tolist()
                 targets += label
-                slots += [(q * 2 + verdict) * shape[2] + s] * len(label)
+                slots += [(q * verdicts + verdict) * shape[2] + s] * len(label)
                 present[q, verdict, s] = True
 
     distinct, rows = np.unique(np.array(nodes, np.int64), return_inverse=True)
@@ -121,10 +125,18 @@ def score(
     """Score any number of queries, in passes of a size that suits the device."""
     order: list[int] = []
     parts = []
-    for group in passes(model, queries):
+    waiting = deque(passes(model, queries))
+    while waiting:
+        group = waiting.popleft()
         chosen = [queries[i] for i in group]
-        parts.append(score_together(model, chosen, sites=sites, edits=edits, arrange=arrange))
-        order += group
+        try:
+            parts.append(score_together(model, chosen, sites=sites, edits=edits, arrange=arrange))
+            order += group
+        except OutOfMemory:
+            if len(group) == 1:
+                raise
+            model.pass_tokens = max(64, model.pass_tokens // 2)
+            waiting.extendleft([group[len(group) // 2 :], group[: len(group) // 2]])
     back = torch.as_tensor(np.argsort(order))
     return Scores(
         torch.cat([part.log_probs for part in parts])[back].cpu(),

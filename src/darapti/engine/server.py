@@ -44,6 +44,20 @@ class Server:
         if parts.username or parts.password or parts.query:
             raise UserError(f"Keep keys out of the server's address: set {self.key_variable}.")
 
+    @property
+    def name(self) -> str:
+        return self.model.rpartition("/")[2] + (f":{self.mode}" if self.mode else "")
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        generation = {"max_tokens": self.budget, **self.sampling}
+        return {
+            "model": self.model,
+            "mode": self.mode,
+            "server": self.url,
+            "generation": generation,
+        }
+
     @cached_property
     def _client(self) -> Any:
         key = os.environ.get(self.key_variable, "").strip()

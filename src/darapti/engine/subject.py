@@ -1,24 +1,31 @@
 """A checkpoint in a mode, under a prompt: from benchmark items to queries for its model."""
 
-import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from torch import Tensor
 
 from darapti.benchmark.items import Item
 from darapti.benchmark.prompts import labels
+from darapti.engine import readout
 from darapti.engine.chat import Chat, Encoded
 from darapti.engine.checkpoint import Checkpoint
+from darapti.engine.cluster import Cluster, Pool
 from darapti.engine.edits import Intervention, active
-from darapti.engine.hardware import Hardware
+from darapti.engine.hardware import Hardware, Machine
+from darapti.engine.memory import release_memory
 from darapti.engine.model import Edit, Model
 from darapti.engine.names import ModelName
 from darapti.engine.scoring import Labels, Query
 from darapti.engine.sites import Sites
 from darapti.errors import UserError
-from darapti.options import ModelOptions
+from darapti.options import ModelOptions, Options
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass
@@ -29,6 +36,7 @@ class Subject:
     interventions: tuple[Intervention, ...] = ()
     _loaded: dict[tuple[Hardware, int | None], Model] = field(default_factory=dict)
     _labels: dict[tuple[str, bool], Labels] = field(default_factory=dict)
+    _pool: Pool | None = None
 
     @classmethod
     def find(cls, model: str | Path, options: ModelOptions) -> "Subject":
@@ -51,9 +59,47 @@ class Subject:
     def sites(self) -> Sites:
         return Sites(self.checkpoint.skeleton)
 
-    def hardware(self, *, generates: bool = False) -> Hardware:
+    @cached_property
+    def cluster(self) -> Cluster | None:
         options = self.options
-        return Hardware.choose(self.checkpoint, options.device, options.dtype, generates=generates)
+        if not (isinstance(options, Options) and options.ray):
+            return None
+        return Cluster(options.ray, options.device, options.workers, options.gpus)
+
+    @cached_property
+    def machine(self) -> Machine:
+        return self.cluster.machine() if self.cluster else Machine.find(self.options.device)
+
+    def hardware(self, *, generates: bool = False) -> Hardware:
+        dtype = self.options.dtype
+        return Hardware.choose(self.checkpoint, self.machine, dtype, generates=generates)
+
+    def map(
+        self, job: Callable[[Sequence[T]], Iterable[R]], inputs: Sequence[T], size: int
+    ) -> Iterator[R]:
+        """All work that needs the weights goes through here, so that a cluster can do it.
+
+        There the inputs go in shards of `size`, and the results come in any order.
+        """
+        if not (self.cluster and inputs):
+            return iter(job(inputs) if inputs else ())
+        self._pool = self._pool or self.cluster.start()
+        return self._pool.map(job, (inputs[i : i + size] for i in range(0, len(inputs), size)))
+
+    def call(self, job: Callable[[], R]) -> R:
+        return next(self.map(lambda _: [job()], [None], 1))
+
+    @property
+    def batch_scale(self) -> int:
+        """A GPU is given this many times what a CPU is, between two writes to the run."""
+        return 1 if self.machine.device == "cpu" else 4
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the subject's name, and keeps the one copy that it makes from that."""
+        checkpoint = self.checkpoint
+        name = str(Path(checkpoint.name).resolve()) if checkpoint.local else checkpoint.name
+        given = ModelName(name, checkpoint.revision, self.chat.mode)
+        return _on_worker, (given, self.options, self.machine, self.interventions)
 
     def model(self, *, generates: bool = False, random: bool = False) -> Model:
         """Loaded when first needed. Another dtype, or random weights, take its place."""
@@ -64,8 +110,15 @@ class Subject:
         return self._loaded[hardware, seed]
 
     def unload(self) -> None:
-        self._loaded.clear()
-        gc.collect()
+        if self._pool:
+            self._pool.stop()
+            self._pool = None
+        if self._loaded:
+            self._loaded.clear()
+            release_memory()
+
+    def basis(self, *, generates: bool = False) -> Tensor:
+        return self.call(lambda: readout.basis(self.model(generates=generates)))
 
     @property
     def edits(self) -> list[Edit]:
@@ -73,11 +126,12 @@ class Subject:
 
     def identity(self, *, generates: bool = False) -> dict[str, Any]:
         hardware = self.hardware(generates=generates)
+        device = "cpu" if self.cluster else hardware.device
         return {
             "revision": self.checkpoint.revision,
             "mode": self.chat.mode,
             "dtype": hardware.dtype,
-            "edits": [edit.identity(self.sites, hardware.device) for edit in self.interventions],
+            "edits": [edit.identity(self.sites, device) for edit in self.interventions],
         }
 
     @property
@@ -93,11 +147,11 @@ class Subject:
         questions = (self.options.asking.question(item, completion=completion) for item in items)
         encoded = self.chat.encode([self.chat.render(question) for question in questions])
         for item, prompt in zip(items, encoded, strict=True):
-            self.require_context(item.id, len(prompt.tokens), item.triplet.language)
+            self.require_context(item.id, len(prompt.tokens), self.labels(item.triplet.language))
         return encoded
 
-    def require_context(self, id: str, length: int, language: str) -> None:
-        length += max(map(len, Query((), self.labels(language)).stems))
+    def require_context(self, id: str, length: int, labels: Labels) -> None:
+        length += max(map(len, Query((), labels).stems))
         if length > self.checkpoint.context:
             raise UserError(
                 f"The prompt for {id} takes {length:,} tokens, past the model's context of "
@@ -106,6 +160,8 @@ class Subject:
 
     def longest(self, items: Sequence[Item]) -> int:
         """The tokens of the wordiest triplet's longest prompt, which must fit the context."""
+        for triplet in {item.triplet for item in items}:
+            self.chat.require_plain("\n".join(triplet.terms.values()))
         sizes = {t: len("".join(t.terms.values()).encode()) for t in {i.triplet for i in items}}
         wordiest = max(sizes, key=lambda triplet: (sizes[triplet], triplet.id))
         return max(len(e.tokens) for e in self.encode([i for i in items if i.triplet == wordiest]))
@@ -117,17 +173,18 @@ class Subject:
         """`cued` labels follow "Answer:", as a base model's always do."""
         completion = cued or self.chat.mode == "base"
         if (language, completion) not in self._labels:
-            valid, invalid = (
-                tuple(dict.fromkeys(map(self.chat.tokens, strings)))
-                for strings in labels(language, completion=completion).values()
-            )
-            if set(valid) & set(invalid) or () in valid + invalid:
-                raise UserError(
-                    f"{self.checkpoint.name} cannot spell the labels in {language!r}. "
-                    "Change --languages."
-                )
-            self._labels[language, completion] = valid, invalid
+            self._labels[language, completion] = self.spell(labels(language, completion=completion))
         return self._labels[language, completion]
+
+    def spell(self, strings: Mapping[str, Sequence[str]]) -> Labels:
+        spelt = tuple(tuple(dict.fromkeys(map(self.chat.tokens, s))) for s in strings.values())
+        every = [label for verdict in spelt for label in verdict]
+        if len(set(every)) < len(every) or () in every:
+            words = ", ".join(words[0].strip() for words in strings.values())
+            raise UserError(
+                f"{self.checkpoint.name} cannot spell the labels {words}. Change --languages."
+            )
+        return spelt
 
     def query(self, item: Item, encoded: Encoded, positions: Sequence[str] = ()) -> Query:
         """With the tokens marked that each intervention applies to."""
@@ -136,3 +193,20 @@ class Subject:
         for bit, intervention in enumerate(self.interventions):
             query = query.marked(encoded.tokens_at(intervention.position), 1 << bit)
         return query
+
+
+_ON_WORKER: dict[ModelName, Subject] = {}
+
+
+def _on_worker(
+    name: ModelName, options: Options, machine: Machine, interventions: tuple[Intervention, ...]
+) -> Subject:
+    if name not in _ON_WORKER:
+        checkpoint = Checkpoint.find(name)
+        if checkpoint.revision != name.revision:
+            raise UserError(f"A worker has other files at {name.name}. Use a shared file system.")
+        chat = Chat.of(checkpoint, name.mode, options.system)
+        subject = _ON_WORKER[name] = Subject(checkpoint, chat, options, interventions)
+        # The driver's machine, so that every worker chooses one dtype.
+        subject.cluster, subject.machine = None, machine
+    return _ON_WORKER[name]

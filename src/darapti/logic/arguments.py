@@ -1,36 +1,60 @@
 """Judge an argument under both logics."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from darapti.errors import UserError
-from darapti.logic.english import read_argument
+from darapti.logic.english import read_syllogism
 from darapti.logic.forms import FORMS, Form
-from darapti.logic.propositions import LOGICS, TERMS, Proposition, counter_model, there_are
+from darapti.logic.propositions import (
+    LOGICS,
+    TERMS,
+    Proposition,
+    counter_model,
+    terms_of,
+    there_are,
+)
+from darapti.logic.prover import SECONDS, Outcome, prove
+from darapti.logic.syntax import Formula, atoms
+
+_VALID = {"True": True, "Inconsistent": True, "False": False, "Unknown": False, "Timeout": None}
+_SAYS = {
+    "True": "valid",
+    "False": "invalid; the conclusion is False, as its negation follows",
+    "Unknown": "invalid",
+    "Inconsistent": "Inconsistent premises, from which everything follows",
+    "Timeout": "Timeout: the prover settled nothing. Raise --timeout",
+}
 
 
 @dataclass(frozen=True)
 class Judgement:
-    traditional: bool
-    modern: bool
+    traditional: bool | None
+    """Whether the conclusion follows. None is a time-out."""
+    modern: bool | None
+    outcomes: dict[str, Outcome]
+    """For each logic: True, False, Unknown, Inconsistent or Timeout."""
     form: str | None
     """Mood and figure, or None for an argument that is not a standard syllogism."""
     name: str | None
     needs: list[str]
     """Terms whose existence alone would make the argument valid in modern logic too."""
     counter_models: dict[str, dict[str, list[str]]]
-    """For each logic in which the argument fails, the members of each term."""
+    """For each logic in which a syllogism fails, the members of each term."""
+    repairs: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     def __str__(self) -> str:
         name = f" ({self.name})" if self.name else ""
-        lines = [f"Form: {self.form or 'not a standard syllogism'}{name}"]
+        lines = [f"Repaired {repair}." for repair in self.repairs]
+        lines.append(f"Form: {self.form or 'not a standard syllogism'}{name}")
         for logic in LOGICS:
-            members = self.counter_models.get(logic)
-            lines.append(f"{logic.capitalize()} logic: {'invalid' if members else 'valid'}")
-            if members:
+            outcome = self.outcomes[logic]
+            label = f" ({outcome})" * (not self.form and outcome in ("True", "Unknown"))
+            lines.append(f"{logic.capitalize()} logic: {_SAYS[outcome]}{label}")
+            if members := self.counter_models.get(logic):
                 sets = (f"{term} = {{{', '.join(names)}}}" for term, names in members.items())
                 lines.append(f"  Counter-model: {'; '.join(sets)}")
         if self.needs:
@@ -39,25 +63,13 @@ class Judgement:
         return "\n".join(lines)
 
 
-def check(text: str) -> Judgement:
-    """Say whether an English argument of up to three terms is valid in each logic, and why."""
-    stated, concluded = read_argument(text)
-    spelling: dict[str, str] = {}
-    for proposition in (concluded, *stated):
-        for term in filter(None, (proposition.subject, proposition.predicate)):
-            spelling.setdefault(term.casefold(), term)
-    if len(spelling) > 3:
-        raise UserError(
-            f"The argument has {len(spelling)} terms ({', '.join(list(spelling.values())[:6])}); "
-            "a syllogism has 3. Spell each term the same way every time."
-        )
-    # The conclusion was read first, so its subject is the minor term and its predicate the major.
-    role = dict(zip(spelling, ("minor", "major", "middle"), strict=False))
-    words = {role[key]: term for key, term in spelling.items()}
-    conclusion, *premises = (
-        Proposition(p.kind, role[p.subject.casefold()], role.get(p.predicate.casefold(), ""))
-        for p in (concluded, *stated)
-    )
+def judge_syllogism(text: str) -> Judgement:
+    """Of an English argument of up to three terms."""
+    stated, concluded = read_syllogism(text)
+    # The conclusion comes first, so its subject is the minor term and its predicate the major.
+    role = dict(zip(terms_of([concluded, *stated]), ("minor", "major", "middle"), strict=False))
+    words = {name: term for term, name in role.items()}
+    conclusion, *premises = (proposition.renamed(role) for proposition in (concluded, *stated))
     failures = {
         logic: {
             words[term]: sorted(chr(ord("a") + i) for (i,) in structure.extensions[term])
@@ -71,6 +83,10 @@ def check(text: str) -> Judgement:
     return Judgement(
         traditional="traditional" not in failures,
         modern="modern" not in failures,
+        outcomes={
+            logic: prove([p.formula for p in premises], conclusion.formula, logic)
+            for logic in LOGICS
+        },
         form=str(form) if form else None,
         name=form.name if form else None,
         needs=[
@@ -81,6 +97,25 @@ def check(text: str) -> Judgement:
         ],
         counter_models={str(logic): members for logic, members in failures.items()},
     )
+
+
+def judge_formulas(
+    premises: Sequence[Formula], conclusion: Formula, seconds: float = SECONDS
+) -> Judgement:
+    outcomes: dict[str, Outcome] = {
+        logic: prove(premises, conclusion, logic, seconds=seconds) for logic in LOGICS
+    }
+    traditional, modern = (_VALID[outcomes[logic]] for logic in LOGICS)
+    terms = dict.fromkeys(
+        a.predicate for a in atoms(*premises, conclusion) if len(a.arguments) == 1
+    )
+    needs = [
+        term
+        for term in (terms if traditional and modern is False else ())
+        if prove([*premises, there_are(term).formula], conclusion, "modern", seconds=seconds)
+        == "True"
+    ]
+    return Judgement(traditional, modern, outcomes, None, None, needs, {})
 
 
 def _form_of(premises: list[Proposition], conclusion: Proposition) -> Form | None:

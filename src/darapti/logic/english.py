@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from darapti.errors import UserError
 from darapti.logic.nouns import ends_in_another_noun, spellings
-from darapti.logic.propositions import Proposition
+from darapti.logic.propositions import Proposition, terms_of
 
 LONGEST = 10_000
 
@@ -43,6 +43,9 @@ _NOT_CATEGORICAL = re.compile(
     r"|\b(?:if|unless|or|either|neither|nor|but|except|only|because)(?: |$)",
     re.I,
 )
+_COMPOUND = re.compile(
+    r"\b(?:either|neither|both|not|non|that are)[ -]| (?:or|nor|and(?: also)?|but) "
+)
 
 
 class _Sentence(NamedTuple):
@@ -51,14 +54,37 @@ class _Sentence(NamedTuple):
     singulars: tuple[str, ...]
 
 
+def read_syllogism(text: str) -> tuple[list[Proposition], Proposition]:
+    """An argument of at most three terms. A fourth is as often a synonym as a fallacy."""
+    premises, conclusion = read_argument(text)
+    if len(terms := terms_of([conclusion, *premises])) > 3:
+        raise UserError(
+            f"The argument has {len(terms)} terms ({', '.join(terms[:6])}); a syllogism has 3. "
+            "Spell each term the same way every time, or write formulas."
+        )
+    for term in terms:
+        pieces = _COMPOUND.split(term.casefold())
+        if inner := next((t for t in terms if t != term and t.casefold() in pieces), None):
+            raise UserError(f"The term {term[:80]!r} is built from {inner[:80]!r}. Write formulas.")
+    return premises, conclusion
+
+
 def read_argument(text: str) -> tuple[list[Proposition], Proposition]:
     """The premises and the conclusion: the marked sentence, or else the last one.
 
     Terms that name the same class come back in one spelling.
     """
+    premises, conclusion = split_argument(text)
+    sentences = [_read_sentence(sentence) for sentence in (*premises, conclusion)]
+    *stated, concluded = _respell(_open_relative_clauses(sentences))
+    return stated, concluded
+
+
+def split_argument(text: str) -> tuple[list[str], str]:
+    """The sentences of the premises, and that of the conclusion, without numbers or markers."""
     if len(text) > LONGEST:
         raise UserError(f"The argument has {len(text):,} characters; the limit is {LONGEST:,}.")
-    sentences: list[_Sentence] = []
+    sentences: list[str] = []
     marked: set[int] = set()
     for piece in _BOUNDARY.split(re.sub(r"[^\S\n]+", " ", text)):
         # "And one" or ", a" may lie inside a term, so it takes a second verb to split there.
@@ -70,14 +96,13 @@ def read_argument(text: str) -> tuple[list[Proposition], Proposition]:
                 marked.add(len(sentences))
                 sentence = sentence[marker.end() :]
             if sentence:
-                sentences.append(_read_sentence(sentence))
+                sentences.append(sentence)
     if len(sentences) < 2 or len(sentences) in marked:
         raise UserError("An argument needs at least one premise and a conclusion.")
     if len(marked) > 1:
         raise UserError("More than one sentence is marked as the conclusion. Keep one.")
-    propositions = _respell(_open_relative_clauses(sentences))
-    conclusion = propositions.pop(marked.pop() if marked else -1)
-    return propositions, conclusion
+    conclusion = sentences.pop(marked.pop() if marked else -1)
+    return sentences, conclusion
 
 
 def _read_sentence(sentence: str) -> _Sentence:

@@ -47,7 +47,7 @@ def spellings(
     shows to be no plurals.
     """
     first: dict[str, tuple[str, str]] = {}
-    keys = {term: first.setdefault(term.casefold(), _parse(term)) for term in terms}
+    keys = {term: first.setdefault(term.casefold(), head_and_tail(term)) for term in terms}
     possible_plurals = set(keys.values()) - {keys[term] for term in singulars}
     singulars_of = defaultdict(set)
     for term, (head, tail) in keys.items():
@@ -81,7 +81,7 @@ def _is_definite(phrase: str) -> bool:
     return words[0] == "this" or all(word == "of" or word[:1].isupper() for word in words)
 
 
-def _parse(term: str) -> tuple[str, str]:
+def head_and_tail(term: str) -> tuple[str, str]:
     """The words up to the head noun, which alone changes in the plural, and those after it."""
     if (owned := _OWNER.fullmatch(term)) and owned[2] and _is_definite(owned[1]):
         term = f"{owned[2]} of {owned[1]}"

@@ -1,6 +1,7 @@
 """Categorical propositions over the terms S, M and P, and what follows from them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -21,6 +22,9 @@ class Proposition:
     subject: str
     predicate: str = ""
 
+    def renamed(self, names: Mapping[str, str]) -> "Proposition":
+        return Proposition(self.kind, names[self.subject], self.predicate and names[self.predicate])
+
     @property
     def formula(self) -> Formula:
         subject = Atom(self.subject, ("x",))
@@ -32,6 +36,22 @@ class Proposition:
         if self.kind in "AE":
             return Quantified("forall", "x", Binary("implies", subject, predicate))
         return Quantified("exists", "x", Binary("and", subject, predicate))
+
+
+def terms_of(propositions: Iterable[Proposition]) -> list[str]:
+    return list(dict.fromkeys(t for p in propositions for t in (p.subject, p.predicate) if t))
+
+
+def predicate_names(terms: Iterable[str]) -> dict[str, str]:
+    """`NightOwls` for "night owls". Terms that differ get names that differ, in any case."""
+    names: dict[str, str] = {}
+    for term in dict.fromkeys(terms):
+        words = re.findall(r"\w+", re.sub("['’]", "", term))
+        name = "".join(word[0].upper() + word[1:] for word in words) or "Term"
+        while name.casefold() in map(str.casefold, names.values()):
+            name += "2"
+        names[term] = name
+    return names
 
 
 def there_are(term: str) -> Proposition:

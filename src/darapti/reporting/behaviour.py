@@ -9,7 +9,16 @@ from matplotlib.figure import Figure
 from darapti.benchmark.items import pattern_name, select_patterns
 from darapti.benchmark.metrics import KINDS, LEAST_COMPETENCE, PAPER, cell_of, kind_of
 from darapti.reporting.drawing import panels
-from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
+from darapti.reporting.sections import (
+    Chart,
+    Data,
+    Section,
+    Table,
+    browsable,
+    counted,
+    estimate,
+    number,
+)
 from darapti.resampling import ratio
 
 HEADINGS = {
@@ -24,7 +33,6 @@ _LOGICS = {
     "between": "It stands between the two logics",
     None: "This sample cannot tell which logic it follows",
 }
-_REPLY_CHARACTERS = 8_000_000
 
 
 def figure_of(summary: Data, name: str, digits: int = 1) -> str:
@@ -148,7 +156,7 @@ def section(name: str, metrics: Data, rows: Sequence[Data]) -> Section:
             [{"Difference": d, **change_row(found)} for d, found in metrics["differences"].items()],
         ),
     ]
-    return Section(f"{name}: answers", findings(name, metrics), parts, _replies(rows))
+    return Section(f"{name}: answers", findings(name, metrics), parts, browsable(rows, _place))
 
 
 def _heatmap(cells: Data) -> Figure:
@@ -189,26 +197,6 @@ def _heatmap(cells: Data) -> Figure:
     return figure
 
 
-def _replies(rows: Sequence[Data]) -> Data:
-    """The first rows of each cell and form, as many as keep the page quick to open."""
-    grouped: dict[str, dict[str, list[Data]]] = {}
-    for row in rows:
-        cell = cell_of(row) + (f" ({row['reading']})" if row["reading"] else "")
-        pattern = pattern_name(row["form"], row["existence"])
-        grouped.setdefault(cell, {}).setdefault(pattern, []).append(row)
-    size = sum(len(row["prompt"]) + len(row.get("reply", "")) + 80 for row in rows)
-    share = min(1.0, _REPLY_CHARACTERS / max(size, 1))
-    fields = ("id", "prompt", "reply", "verdict", "status", "margin", "forced", "error")
-    return {
-        cell: {
-            pattern: {
-                "total": len(group),
-                "rows": [
-                    {field: row[field] for field in fields if field in row}
-                    for row in group[: max(1, int(share * len(group)))]
-                ],
-            }
-            for pattern, group in sorted(patterns.items())
-        }
-        for cell, patterns in sorted(grouped.items())
-    }
+def _place(row: Data) -> tuple[str, str]:
+    cell = cell_of(row) + (f" ({row['reading']})" if row["reading"] else "")
+    return cell, pattern_name(row["form"], row["existence"])

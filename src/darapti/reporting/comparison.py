@@ -94,7 +94,17 @@ def _shift(shift: Data) -> str:
 def _robustness(runs: Sequence[Data]) -> list[str]:
     """For each model that was asked in several wordings, how far they move its figures."""
     found = []
-    fixed = ("name", "revision", "prompt", "languages", "forms", "terms", "generation", "system")
+    fixed = (
+        "name",
+        "revision",
+        "prompt",
+        "languages",
+        "forms",
+        "terms",
+        "generation",
+        "system",
+        "notation",
+    )
     for alike in split_by(
         runs, lambda run: str([run["manifest"].get(key) for key in fixed])
     ).values():

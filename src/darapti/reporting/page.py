@@ -9,9 +9,9 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
+from darapti.files import write_whole
 from darapti.reporting.drawing import draw
 from darapti.reporting.sections import Chart, Data, Section, Table
-from darapti.runs.folder import write_whole
 from darapti.tables import delimited_text
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {

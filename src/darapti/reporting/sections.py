@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 Data = Mapping[str, Any]
+_REPLY_CHARACTERS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Section:
     findings: Sequence[str] = ()
     parts: Sequence[Table | Chart] = ()
     replies: Data = field(default_factory=dict)
-    """For each cell and form, the rows behind it."""
+    """For each cell and group, the rows behind it."""
 
 
 def number(value: float | None, digits: int = 1, *, signed: bool = False) -> str:
@@ -50,3 +51,27 @@ def estimate(
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def browsable(rows: Sequence[Data], place: Callable[[Data], tuple[str, str]]) -> Data:
+    """The first rows of each cell and group, as many as keep the page quick to open."""
+    grouped: dict[str, dict[str, list[Data]]] = {}
+    for row in rows:
+        cell, pattern = place(row)
+        grouped.setdefault(cell, {}).setdefault(pattern, []).append(row)
+    size = sum(len(row.get("prompt", "")) + len(row.get("reply", "")) + 80 for row in rows)
+    share = min(1.0, _REPLY_CHARACTERS / max(size, 1))
+    fields = ("id", "prompt", "reply", "verdict", "status", "margin", "forced", "error")
+    return {
+        cell: {
+            pattern: {
+                "total": len(group),
+                "rows": [
+                    {field: row[field] for field in fields if field in row}
+                    for row in group[: max(1, int(share * len(group)))]
+                ],
+            }
+            for pattern, group in sorted(patterns.items())
+        }
+        for cell, patterns in sorted(grouped.items())
+    }

@@ -13,7 +13,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from darapti.errors import UserError
-from darapti.runs.folder import digest, write_whole
+from darapti.files import write_whole
+from darapti.runs.folder import digest
 
 Array = NDArray[np.float32]
 

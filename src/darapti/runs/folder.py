@@ -4,8 +4,8 @@ import gzip
 import hashlib
 import json
 import math
-import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from darapti.errors import UserError
+from darapti.files import append, json_lines, write_whole
 
 FORMAT = 1
 Row = dict[str, Any]
@@ -40,26 +41,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def write_whole(path: Path, content: str | bytes) -> None:
-    """The file is either as it was or complete, even if the power fails."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    _write_through(partial, "wb", content.encode() if isinstance(content, str) else content)
-    partial.replace(path)
-
-
-def _write_through(path: Path, mode: str, content: bytes) -> None:
-    with path.open(mode) as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
-
-
-def json_lines(rows: Iterable[Row]) -> bytes:
-    lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    return "".join(lines).encode(errors="backslashreplace")
 
 
 @dataclass(frozen=True)
@@ -125,9 +106,11 @@ class Folder:
         if not self.has("manifest.json"):
             raise UserError(f"{self.path} is not a run folder: it has no manifest.json.")
         manifest = self.read_json("manifest.json")
-        if manifest.get("format") != FORMAT or "kind" not in manifest:
+        if not {"format", "kind", "name"} <= manifest.keys():
+            raise damaged(str(self.path / "manifest.json"))
+        if manifest["format"] != FORMAT:
             raise UserError(
-                f"{self.path} has run format {manifest.get('format')}, and this darapti reads "
+                f"{self.path} has run format {manifest['format']}, and this darapti reads "
                 f"format {FORMAT}. Upgrade darapti, or name another folder."
             )
         return manifest
@@ -147,22 +130,32 @@ class Folder:
         if self.has("responses.jsonl"):
             return (self.path / "responses.jsonl").read_bytes()
         archive = self.path / "responses.jsonl.gz"
-        return gzip.decompress(archive.read_bytes()) if archive.exists() else b""
+        try:
+            return gzip.decompress(archive.read_bytes()) if archive.exists() else b""
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise damaged(str(archive)) from None
 
     def rows(self) -> list[Row]:
         """Every whole line. Whatever follows the last line break was cut off in writing."""
-        return [
-            _object(line, f"{self.path / 'responses.jsonl'}, line {number},")
-            for number, line in enumerate(self._content().split(b"\n")[:-1], 1)
-            if line.strip()
-        ]
+        rows: dict[str, Row] = {}
+        file = self.path / "responses.jsonl"
+        for number, line in enumerate(self._content().split(b"\n")[:-1], 1):
+            if line.strip():
+                row = _object(line, where := f"{file}, line {number},")
+                if not isinstance(row.get("id"), str) or rows.setdefault(row["id"], row) is not row:
+                    raise damaged(where, " (its id is missing or is used twice)")
+        return list(rows.values())
 
     def append(self, rows: Iterable[Row]) -> None:
-        _write_through(self.path / "responses.jsonl", "ab", json_lines(rows))
+        append(self.path / "responses.jsonl", json_lines(rows))
 
 
 def _object(content: bytes, where: str) -> Row:
     try:
         return {**json.loads(content)}
-    except (ValueError, TypeError):
-        raise UserError(f"{where} is damaged. Restore it, or delete it and run again.") from None
+    except (ValueError, TypeError, RecursionError):
+        raise damaged(where) from None
+
+
+def damaged(where: str, how: str = "") -> UserError:
+    return UserError(f"{where} is damaged{how}. Restore it, or delete it and run again.")

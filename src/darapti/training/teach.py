@@ -1,12 +1,10 @@
 """Teach a model one logic's labels, in full or in chosen blocks."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save
 
 from darapti.benchmark.items import Item, Pattern
 from darapti.benchmark.metrics import kind_of
@@ -14,11 +12,8 @@ from darapti.benchmark.terms import Triplet
 from darapti.engine.scoring import score_together
 from darapti.engine.subject import Subject
 from darapti.logic.propositions import Logic
-from darapti.progress import progress
-from darapti.runs.folder import Folder, write_whole
-
-STATE = "training.safetensors"
-_SAVE_EVERY_SECONDS = 120
+from darapti.runs.folder import Folder
+from darapti.training.loop import Training, half_precision
 
 
 @dataclass(frozen=True)
@@ -57,59 +52,19 @@ def teach(subject: Subject, triplets: Sequence[Triplet], recipe: Recipe, folder:
     for weight in weights:
         weight.requires_grad_(True)
     optimiser = torch.optim.AdamW(weights, weight_decay=0, betas=(0.9, 0.95), fused=True)
-    losses = _restore(folder, weights, optimiser)
-    device = module.device.type
-    fast = device == "cuda" or (device == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    fast &= module.num_parameters() > 1e7  # Below that, half precision costs more than it saves.
-    options, saved = subject.options, time.monotonic()
-    with progress("Training", recipe.steps - len(losses), "step") as bar:
-        for step in range(len(losses), recipe.steps):
-            items = lesson(triplets, options.patterns, recipe.batch, options.seed, step)
-            queries = list(map(subject.query, items, subject.encode(items)))
-            model.packs(max(len(query.tokens) for query in queries))  # In the model's own dtype.
-            with torch.autocast(device, torch.bfloat16, enabled=fast):
-                log_probs = score_together(model, queries).log_probs
-            answers = [int(not item.form.is_valid(recipe.logic, item.existence)) for item in items]
-            loss = -log_probs[range(len(items)), answers].mean()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(weights, 1.0)
-            optimiser.param_groups[0]["lr"] = recipe.rate(step)
-            optimiser.step()
-            optimiser.zero_grad()
-            losses.append(loss.item())
-            bar.set_postfix(loss=f"{np.mean(losses[-10:]):.3f}", refresh=False)
-            bar.update()
-            if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
-                _save(folder, weights, optimiser, losses)
-                saved = time.monotonic()
-    module.save_pretrained(folder.path)
-    subject.checkpoint.tokenizer.save_pretrained(folder.path)
-    folder.write_json("training.json", {"losses": losses, "triplets": [t.id for t in triplets]})
-    (folder.path / STATE).unlink(missing_ok=True)
+    options = subject.options
 
+    def losses(step: int, size: int) -> Iterator[torch.Tensor]:
+        optimiser.param_groups[0]["lr"] = recipe.rate(step)
+        items = lesson(triplets, options.patterns, recipe.batch, options.seed, step)
+        queries = list(map(subject.query, items, subject.encode(items)))
+        model.packs(max(len(query.tokens) for query in queries))  # In the model's own dtype.
+        answers = [int(not item.form.is_valid(recipe.logic, item.existence)) for item in items]
+        for i in range(0, len(items), size):
+            with half_precision(module):
+                log_probs = score_together(model, queries[i : i + size]).log_probs
+            yield -log_probs[range(len(log_probs)), answers[i : i + size]].sum() / len(items)
 
-def _save(
-    folder: Folder, weights: list[torch.Tensor], optimiser: torch.optim.AdamW, losses: list[float]
-) -> None:
-    state = {"losses": torch.tensor(losses)}
-    for i, weight in enumerate(weights):
-        moments = {"weight": weight.detach(), **optimiser.state[weight]}
-        state |= {f"{i}.{name}": tensor for name, tensor in moments.items()}
-    write_whole(folder.path / STATE, save(state))
-
-
-def _restore(
-    folder: Folder, weights: list[torch.Tensor], optimiser: torch.optim.AdamW
-) -> list[float]:
-    if not folder.has(STATE):
-        return []
-    state = load_file(folder.path / STATE)
-    losses = state.pop("losses").tolist()
-    for key, tensor in state.items():
-        index, name = key.split(".")
-        weight = weights[int(index)]
-        if name == "weight":
-            weight.detach().copy_(tensor)
-        else:
-            optimiser.state[weight][name] = tensor.to(weight.device, copy=True)
-    return losses
+    training = Training(folder, optimiser, recipe.batch, clip=1.0)
+    training.run(losses, recipe.steps)
+    training.finish(module, subject.checkpoint.tokenizer, {"triplets": [t.id for t in triplets]})

@@ -1,0 +1,33 @@
+"""What the commands have in common."""
+
+import json as json_module
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from darapti.options import ItemOptions, Options
+
+Flat = Parameter(name="*")
+
+
+@Flat
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    out: Path | None = None
+    """The run's folder. By default one under runs/, named for the run."""
+    json: bool = False
+    """Print the result alone, as JSON."""
+
+
+OUTPUT = Output()
+Shared = Annotated[Options | None, Flat]
+
+
+def given(options: ItemOptions | None) -> dict[str, Any]:
+    return asdict(options) if options else {}
+
+
+def show(result: Any, json: bool) -> None:
+    print(json_module.dumps(result.to_dict(), ensure_ascii=False) if json else result)

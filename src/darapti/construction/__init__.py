@@ -1,0 +1,1 @@
+"""Making and checking triplets of terms."""

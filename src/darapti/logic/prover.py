@@ -1,0 +1,93 @@
+"""Decide with z3 what follows from first-order premises."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Literal
+
+from darapti.logic.propositions import Logic
+from darapti.logic.syntax import EQUALS, Atom, Binary, Formula, Not, Quantified
+
+Outcome = Literal["True", "False", "Unknown", "Inconsistent", "Timeout"]
+SECONDS = 10.0
+_SMT = {"and": "and", "or": "or", "xor": "xor", "implies": "=>", "iff": "="}
+# By whether the premises can hold with the conclusion, and whether they can hold without it.
+_OUTCOMES: dict[tuple[str, ...], Outcome] = {
+    ("sat", "unsat"): "True",
+    ("unsat", "sat"): "False",
+    ("sat", "sat"): "Unknown",
+    ("unsat", "unsat"): "Inconsistent",
+}
+
+
+def prove(
+    premises: Sequence[Formula], conclusion: Formula, logic: Logic, *, seconds: float = SECONDS
+) -> Outcome:
+    """Traditional logic assumes that every one-place predicate is true of something.
+
+    One name at two arities is two predicates, and two constants may name one thing. First-order
+    logic is undecidable: `Timeout` says that a search of `seconds` settled nothing.
+    """
+    script = _Script()
+    *stated, goal = map(script.term, (*premises, conclusion))
+    if logic == "traditional":
+        stated += [f"(exists ((x Thing)) ({p} x))" for p in script.one_place()]
+    given = script.declarations() + "".join(f"(assert {premise})" for premise in stated)
+    cases = (f"{given}(assert {case})" for case in (goal, f"(not {goal})"))
+    return _OUTCOMES.get(tuple(_satisfiable(case, seconds / 2) for case in cases), "Timeout")
+
+
+def _satisfiable(script: str, seconds: float) -> str:
+    """z3 can search for ever where a small model exists, so small domains are tried as well."""
+    import z3
+
+    for size, share in ((0, 0.01), (4, 0.09), (8, 0.2), (0, 0.7)):
+        things = "".join(f"(declare-const t{i} Thing)" for i in range(size))
+        any_of = "".join(f"(= x t{i})" for i in range(size))
+        solver = z3.SimpleSolver()
+        # Left to itself, z3 swallows Ctrl-C.
+        solver.set(timeout=max(1, int(1000 * share * seconds)), ctrl_c=False, ematching=not size)
+        solver.from_string(
+            script + f"{things}(assert (forall ((x Thing)) (or {any_of})))" * bool(size)
+        )
+        if (found := str(solver.check())) == "sat" or (found == "unsat" and not size):
+            return found
+    return "unknown"
+
+
+class _Script:
+    """Formulas as SMT-LIB, under names of our own, so that none needs quoting."""
+
+    def __init__(self) -> None:
+        self.symbols: dict[tuple[str, int | None], str] = {}
+        """By name and arity, which is None for a constant."""
+        self._variables = count()
+
+    def _symbol(self, name: str, arity: int | None) -> str:
+        return self.symbols.setdefault((name, arity), f"s{len(self.symbols)}")
+
+    def term(self, formula: Formula, bound: dict[str, str] | None = None) -> str:
+        bound = bound or {}
+        match formula:
+            case Atom(predicate, arguments):
+                head = "=" if predicate == EQUALS else self._symbol(predicate, len(arguments))
+                names = [bound.get(name) or self._symbol(name, None) for name in arguments]
+                return f"({head} {' '.join(names)})" if names else head
+            case Not(body):
+                return f"(not {self.term(body, bound)})"
+            case Binary(connective, left, right):
+                return f"({_SMT[connective]} {self.term(left, bound)} {self.term(right, bound)})"
+            case Quantified(quantifier, variable, body):
+                name = f"v{next(self._variables)}"
+                inner = self.term(body, bound | {variable: name})
+                return f"({quantifier} (({name} Thing)) {inner})"
+
+    def one_place(self) -> list[str]:
+        return [symbol for (_, arity), symbol in self.symbols.items() if arity == 1]
+
+    def declarations(self) -> str:
+        return "(declare-sort Thing 0)" + "".join(
+            f"(declare-const {symbol} Thing)"
+            if arity is None
+            else f"(declare-fun {symbol} ({'Thing ' * arity}) Bool)"
+            for (_, arity), symbol in self.symbols.items()
+        )

@@ -1,0 +1,1 @@
+"""Arguments from files, such as FOLIO: reading, prompts, splits and metrics. No model is needed."""

@@ -1,0 +1,143 @@
+"""An argument in words, in formulas or in both, perhaps with a label."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from darapti.errors import UserError
+from darapti.logic import english
+from darapti.logic.notations import NATURAL, NOTATIONS, components
+from darapti.logic.parsing import FormulaError, Parsed, parse
+from darapti.logic.propositions import LOGICS, Logic, predicate_names, terms_of
+from darapti.logic.prover import SECONDS, Outcome, prove
+from darapti.logic.sef import sef
+from darapti.logic.syntax import Formula
+
+MOST_FORMULAS = 1000
+_FORMAL = re.compile(r"[∀∃¬∧∨⊕→↔⊢]|->|^(?!.*\b(?:are|is)\b).*\w\(\w", re.DOTALL | re.IGNORECASE)
+_BOUNDARY = re.compile(r"[;\n]|(?<=\))\.(?=\s|$)|(?=[∴⊢])|(?<=\)),? (?=(?:so|therefore)\b)")
+_CONCLUDES = re.compile(r"[∴⊢]|(?:so|therefore|hence|thus)[, ]|conclusion ?:", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A premise or a conclusion as a formula; or why it could not be read."""
+
+    place: str
+    text: str
+    formula: Formula | None = None
+    repairs: tuple[str, ...] = ()
+    failure: str | None = None
+    position: int | None = None
+
+    @classmethod
+    def read(cls, place: str, text: str, reader: Callable[[str], Parsed] = parse) -> "Statement":
+        try:
+            parsed = reader(text)
+        except FormulaError as error:
+            return cls(place, text, failure=str(error), position=error.position)
+        return cls(place, text, parsed.formula, parsed.repairs)
+
+
+def statements(texts: Sequence[str]) -> tuple[Statement, ...]:
+    """Of the premises and, last, the conclusion."""
+    if len(texts) > MOST_FORMULAS:
+        raise UserError(f"The argument passes the limit of {MOST_FORMULAS:,} formulas.")
+    places = [*(f"premise {i}" for i in range(1, len(texts))), "conclusion"]
+    return tuple(map(Statement.read, places, texts))
+
+
+def is_formal(text: str) -> bool:
+    return bool(_FORMAL.search(text))
+
+
+@dataclass(frozen=True)
+class Problem:
+    id: str
+    where: str
+    words: tuple[str, str] | None
+    """The premises, one a line, and the conclusion, in natural language."""
+    statements: tuple[Statement, ...]
+    label: str | None = None
+    """True, False or Unknown."""
+    logic: Logic | None = None
+    """What the label assumes, where that is known."""
+    story: str = ""
+    """Problems of one story share their premises."""
+    content: str | None = None
+    """Such as congruent or incongruent: whether the argument fits what people believe."""
+    source: tuple[str, str] | None = None
+    """The formulas as the file has them, blank lines and all."""
+
+    @classmethod
+    def of(cls, text: str, id: str = "1", where: str = "The argument") -> "Problem":
+        """From free-standing English, or from formulas on lines of their own."""
+        if is_formal(text):
+            return cls(id, where, None, statements(_split_formulas(text)), story=id)
+        premises, conclusion = english.split_argument(text)
+        *stated, concluded = (f"{s[0].upper()}{s[1:]}." for s in (*premises, conclusion))
+        return cls(id, where, ("\n".join(stated), concluded), formalised(text), story=id)
+
+    @property
+    def formulas(self) -> list[Formula]:
+        """The premises and then the conclusion. It raises UserError if any could not be read."""
+        for statement in self.statements:
+            if statement.formula is None:
+                raise UserError(f"{self.where}, {statement.place}: {statement.failure}")
+        return [s.formula for s in self.statements if s.formula]
+
+    @property
+    def readable(self) -> bool:
+        return all(statement.formula for statement in self.statements)
+
+    def written(self, notation: str) -> tuple[str, str]:
+        """The premises and the conclusion. A combination gives each in its notations in turn."""
+        sides = []
+        for name in components(notation):
+            if name == NATURAL:
+                if self.words is None:
+                    _ = self.formulas
+                    raise UserError(f"{self.where}: it has formulas alone. Add --notation FOL.")
+                sides.append(self.words)
+                continue
+            formulas = self.formulas
+            try:
+                *premises, conclusion = map(NOTATIONS[name].write, formulas)
+            except UserError as error:
+                raise UserError(f"{self.where}: {error}") from None
+            sides.append(("\n".join(premises), conclusion))
+        stated, concluded = map("\n".join, zip(*sides, strict=True))
+        return stated, concluded
+
+    def category(self, rule: str) -> str | None:
+        """Its SEF category, if it has formulas."""
+        if self.readable and (rule == "defined" or not self.source):
+            return sef(*self.written("FOL"), rule)
+        return sef(*self.source, rule) if self.source else None
+
+    def outcomes(self, seconds: float = SECONDS) -> dict[Logic, Outcome]:
+        *premises, conclusion = self.formulas
+        return {logic: prove(premises, conclusion, logic, seconds=seconds) for logic in LOGICS}
+
+
+def formalised(text: str) -> tuple[Statement, ...]:
+    """The formulas of an English syllogism, or else one statement that says why there are none."""
+    try:
+        premises, conclusion = english.read_syllogism(text)
+    except UserError as error:
+        return (Statement("argument", text, failure=str(error)),)
+    names = predicate_names(terms_of([*premises, conclusion]))
+    formulas = (proposition.renamed(names).formula for proposition in (*premises, conclusion))
+    return statements(list(map(NOTATIONS["FOL"].write, formulas)))
+
+
+def _split_formulas(text: str) -> list[str]:
+    """The marked formula, if there is one, goes last."""
+    pieces = [piece.strip() for piece in _BOUNDARY.split(text) if piece.strip()]
+    marked = [piece for piece in pieces if _CONCLUDES.match(piece)]
+    if len(marked) > 1:
+        raise UserError("More than one formula is marked as the conclusion. Keep one.")
+    if len(pieces) < 2 and not marked:
+        raise UserError("An argument needs at least one premise and a conclusion, a line each.")
+    last = [_CONCLUDES.sub("", piece, count=1).strip() for piece in marked]
+    return [*(piece for piece in pieces if piece not in marked), *last]
