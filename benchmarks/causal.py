@@ -1,4 +1,4 @@
-"""A layer x position sweep of the residual stream, on one pair."""
+"""Patching, attribution and steering, on one pair of prompts."""
 
 from random import Random
 
@@ -6,13 +6,84 @@ import torch
 from setting import compared, timed
 
 from darapti.benchmark.items import Item
-from darapti.causal.patching import Patch, exact
+from darapti.causal.patching import Patch, attributed, exact
+from darapti.causal.steering import Conditions
 from darapti.engine.restart import CleanPass
 from darapti.engine.scoring import Query
 from darapti.logic.forms import FORMS
 
 SAMPLED_CELLS = 24
 SAMPLED_LAYERS = 2
+
+
+def _pair(setting):
+    """Two prompts that differ from the first premise on, and a token for each verdict."""
+    subject = setting.subject
+    items = [Item(setting.options.sample[0], FORMS[form]) for form in ("EAO-3", "EAO-4")]
+    source, target = (prompt.tokens for prompt in subject.encode(items))
+    assert len(source) == len(target), "This pair does not align token by token in this model."
+    valid, invalid = (strings[0][0] for strings in subject.labels(setting.language))
+    return source, target, valid, invalid
+
+
+def attribute(setting):
+    """Every layer and position to first order, beside transformers and autograd by hand."""
+    subject, plain = setting.subject, setting.plain_model().requires_grad_(False)
+    source, target, valid, invalid = _pair(setting)
+    sites, labels = subject.sites.select(["resid_pre"]), (((valid,),), ((invalid,),))
+
+    @torch.enable_grad()
+    def by_hand(_):
+        given = plain.base_model(torch.tensor([source]), output_hidden_states=True).hidden_states
+        embedded = plain.get_input_embeddings()(torch.tensor([target])).requires_grad_()
+        own = plain(inputs_embeds=embedded, output_hidden_states=True, logits_to_keep=1)
+        margin, states = own.logits[0, -1, valid] - own.logits[0, -1, invalid], own.hidden_states
+        slopes = torch.cat(torch.autograd.grad(margin, states[:-1]))
+        return (slopes * (torch.cat(given[:-1]) - torch.cat(states[:-1]))).sum(-1).flatten()
+
+    def screened(_):
+        model, query = subject.model(), Query(target, labels)
+        given, own = (
+            CleanPass(model, Query(t, labels), sites).activations for t in (source, target)
+        )
+        cells = [[Patch(site, ((at, at),))] for site in sites for at in range(len(target))]
+        return torch.tensor(attributed(model, query, cells, given, own))
+
+    (expected, theirs), (found, ours) = timed(by_hand, [0]), timed(screened, [0])
+    return compared(
+        "transformers", ours, theirs, len(found), (found - expected).abs().max().detach()
+    )
+
+
+def steer(setting):
+    """The default doses and random directions at the middle layer, beside one hooked batch."""
+    subject, plain = setting.subject, setting.plain_model()
+    _, target, valid, invalid = _pair(setting)
+    site = (sites := subject.sites.select(["resid"]))[len(sites) // 2]
+    vector = torch.randn(site.shape, generator=torch.Generator().manual_seed(1))
+    doses = [sign * size for size in (0.5, 1, 2, 4) for sign in (-1, 1)]
+    conditions = Conditions.of(site, vector, doses, random=39, seed=0, eraser=None)
+
+    def hooked(shifts):
+        def add(module, inputs, output):
+            output[:, -1] += shifts.to(output)
+
+        cache = plain.base_model(torch.tensor([target[:-1]])).past_key_values
+        cache.batch_repeat_interleave(len(shifts))
+        with plain.get_submodule(site.path).register_forward_hook(add):
+            logits = plain(torch.tensor([target[-1:]] * len(shifts)), past_key_values=cache).logits
+        return logits[:, 0, valid] - logits[:, 0, invalid]
+
+    def branches(shifts):
+        clean = CleanPass(subject.model(), Query(target, (((valid,),), ((invalid,),))))
+        variants = conditions.variants(clean.query, [len(target) - 1])[: len(shifts)]
+        return torch.tensor(clean.margins(variants, [conditions.edit], site.layer))
+
+    (expected, theirs), (found, ours) = (
+        timed(job, conditions.shifts) for job in (hooked, branches)
+    )
+    peer = "transformers with a prefix cache"
+    return compared(peer, ours, theirs, len(found), (found - expected).abs().max())
 
 
 def patch(setting):
@@ -25,11 +96,8 @@ def patch(setting):
     from transformer_lens.patching import layer_pos_patch_setter
 
     subject = setting.subject
-    items = [Item(setting.options.sample[0], FORMS[form]) for form in ("EAO-3", "EAO-4")]
-    source, target = (prompt.tokens for prompt in subject.encode(items))
-    assert len(source) == len(target), "This pair does not align token by token in this model."
+    source, target, valid, invalid = _pair(setting)
     first = next(at for at in range(len(source)) if source[at] != target[at])
-    valid, invalid = (strings[0][0] for strings in subject.labels(setting.language))
     labels = (((valid,),), ((invalid,),))
     sites = subject.sites.select(["resid_pre"])
     grid = [(site, at) for site in sites for at in range(len(target))]
@@ -42,8 +110,6 @@ def patch(setting):
         patches = [[Patch(site, ((at, at),))] for site, at in live]
         margins = dict(zip(live, exact(clean.margins, clean.query, patches, given), strict=True))
         return dict.fromkeys(cells, clean.margin) | margins
-
-    found, ours = timed(branches, grid[::-1])
 
     bridge = setting.bridge()
     with torch.no_grad():
@@ -63,7 +129,6 @@ def patch(setting):
 
     sample = Random(0).sample([cell for cell in grid if cell[1] >= first], SAMPLED_CELLS)
     expected, theirs = timed(lens, sample, 1)
-    error = max(abs(found[cell] - margin) for cell, margin in zip(sample, expected, strict=True))
 
     traced, positions = NNsight(setting.plain_model()), torch.arange(first, len(target))
 
@@ -74,6 +139,8 @@ def patch(setting):
                 traced.get(site.path).input[rows, positions] = cache[site.name][0, positions]
 
     _, batched = timed(loop, Random(0).sample(sites, SAMPLED_LAYERS), 0)
+    found, ours = timed(branches, grid[::-1])
+    error = max(abs(found[cell] - margin) for cell, margin in zip(sample, expected, strict=True))
     return compared(
         "TransformerLens",
         ours,

@@ -1,10 +1,13 @@
-"""Scoring, capture and generation. Our time includes building and tokenising the prompts."""
+"""Scoring, capture, replay and generation. Our time includes making and tokenising prompts."""
 
+from copy import deepcopy
 from itertools import groupby
+from os.path import commonprefix
 from random import Random
 
 import torch
 from setting import compared, timed
+from torch.nn.utils.rnn import pad_sequence
 
 from darapti.engine import scoring
 from darapti.engine.generation import Generator, Reply
@@ -21,7 +24,7 @@ def score(setting):
     """lm-eval gets the same tokens, and shares one pass between labels of one token."""
     from lm_eval.models.huggingface import HFLM
 
-    subject, items = setting.subject, setting.options.items()
+    subject = setting.subject
     labels = subject.labels(setting.language)
     peer = HFLM(setting.plain_model(), tokenizer=subject.chat.tokenizer, batch_size=16)
 
@@ -35,9 +38,98 @@ def score(setting):
         table = torch.tensor([log_prob for log_prob, _ in found]).view(len(prompts), -1)
         return table[:, : len(labels[0])].logsumexp(1) - table[:, len(labels[0]) :].logsumexp(1)
 
+    return _beside(setting, "lm-eval", harness)
+
+
+def _beside(setting, name, peer):
+    subject, items = setting.subject, setting.options.items()
+    prompts = subject.encode(items)
+    margins, theirs = timed(peer, prompts)
     scores, ours = timed(lambda part: _ours(subject, part), items)
-    margins, theirs = timed(harness, subject.encode(items))
-    return compared("lm-eval", ours, theirs, len(items), (scores.margins - margins).abs().max())
+    stems = scoring.Query((), subject.labels(setting.language)).stems
+    limit = setting.limit([prompt.tokens + stem for prompt in prompts for stem in stems])
+    error = (scores.margins - margins).abs().max()
+    return compared(name, ours, theirs, len(items), error, share_of_limit=limit / ours)
+
+
+def _batched(model, prompts, labels, cached=0):
+    """Margins from length-sorted batches, after one pass over the first `cached` tokens."""
+    stems = scoring.Query((), labels).stems
+    jobs = sorted(((p, stem) for p in prompts for stem in stems), key=lambda j: len(j[0] + j[1]))
+    prefix = model.base_model(torch.tensor([prompts[0][:cached]])) if cached else None
+    found = {}
+    for batch in (jobs[i : i + 32] for i in range(0, len(jobs), 32)):
+        cache = None
+        if prefix:
+            cache = deepcopy(prefix.past_key_values)
+            cache.batch_repeat_interleave(len(batch))
+        # Padding on the right needs no mask, as no earlier token can see it.
+        tokens = pad_sequence([torch.tensor(p[cached:] + stem) for p, stem in batch], True)
+        hidden = model.base_model(tokens, past_key_values=cache, use_cache=bool(cache))[0]
+        read = [
+            h[len(p) - cached - 1 :][: len(s) + 1] for h, (p, s) in zip(hidden, batch, strict=True)
+        ]
+        log_probs = model.lm_head(torch.cat(read)).float().log_softmax(-1)
+        for (prompt, stem), own in zip(batch, log_probs.split(list(map(len, read))), strict=True):
+            for label in labels[0] + labels[1]:
+                if stem[: len(label) - 1] == label[:-1]:
+                    found[prompt, label] = own[range(len(label)), list(label)].sum()
+    valid, invalid = (
+        torch.tensor([[found[p, label] for label in strings] for p in prompts]).logsumexp(1)
+        for strings in labels
+    )
+    return valid - invalid
+
+
+def cache(setting):
+    """transformers, with the keys and values of each triplet's common prefix reused by hand."""
+    model, labels = setting.plain_model(), setting.subject.labels(setting.language)
+    size = len(setting.options.patterns)
+
+    def reusing(encoded):
+        prompts = [prompt.tokens for prompt in encoded]
+        groups = (prompts[i : i + size] for i in range(0, len(prompts), size))
+        shared = ((group, len(commonprefix(group)) - 1) for group in groups)  # noqa: RUF071
+        return torch.cat([_batched(model, group, labels, cached) for group, cached in shared])
+
+    return _beside(setting, "transformers with a prefix cache", reusing)
+
+
+def unshared(setting):
+    """Random prompts of 40 to 200 tokens, beside plain batches."""
+    subject, model, draw = setting.subject, setting.plain_model(), Random(0)
+    labels, count = subject.labels(setting.language), 16 * setting.triplets
+    prompts = [
+        tuple(draw.choices(range(100, 20000), k=draw.randint(40, 200))) for _ in range(count)
+    ]
+    margins, theirs = timed(lambda part: _batched(model, part, labels), prompts)
+    queries = [scoring.Query(prompt, labels) for prompt in prompts]
+    scores, ours = timed(lambda part: scoring.score(subject.model(), part), queries)
+    error, share = (scores.margins - margins).abs().max(), setting.limit(prompts) / ours
+    return compared("transformers batches", ours, theirs, count, error, share_of_limit=share)
+
+
+def replay(setting):
+    """Eight prompts, each with 500 tokens of trace, read at every layer at the trace's end."""
+    subject, model, draw = setting.subject, setting.plain_model(), Random(0)
+    prompts = subject.encode(setting.options.items()[:8])
+    traces = [p.tokens + tuple(draw.choices(range(100, 20000), k=500)) for p in prompts]
+    sites = subject.sites.select(["resid_pre"])
+
+    def plain(part):
+        passes = (model.base_model(torch.tensor([t]), output_hidden_states=True) for t in part)
+        return torch.stack([torch.cat(p.hidden_states[:-1])[:, -1] for p in passes]).float()
+
+    def replayed(part):
+        queries = [scoring.Query(trace, (), (len(trace) - 1,)) for trace in part]
+        return torch.cat(
+            list(scoring.score(subject.model(), queries, sites=sites).activations.values()), 1
+        )
+
+    (expected, theirs), (found, ours) = timed(plain, traces, 1), timed(replayed, traces, 1)
+    error = ((found - expected).norm(dim=-1) / expected.norm(dim=-1)).max()
+    share = setting.limit(traces) / ours
+    return compared("transformers", ours, theirs, len(traces), error, share_of_limit=share)
 
 
 def capture(setting):
@@ -58,11 +150,12 @@ def capture(setting):
                     found[i] = torch.stack([cache[name][row, -1] for name in names])
         return torch.stack(found).float()
 
-    scores, ours = timed(lambda part: _ours(subject, part, sites), items)
     expected, theirs = timed(lens, subject.encode(items))
+    scores, ours = timed(lambda part: _ours(subject, part, sites), items)
     found = torch.cat([scores.activations[site] for site in sites], 1)
     error = ((found - expected).norm(dim=-1) / expected.norm(dim=-1)).max()
-    return compared("TransformerLens", ours, theirs, len(items), error)
+    share = setting.limit([prompt.tokens for prompt in subject.encode(items)]) / ours
+    return compared("TransformerLens", ours, theirs, len(items), error, share_of_limit=share)
 
 
 def generate(setting):
@@ -101,9 +194,11 @@ def generate(setting):
             }
         return [found[job] for job in part]
 
-    for warm_up in (refilling, batched):
-        warm_up([(jobs[0][0], 4)])
-    (replies, ours), (expected, theirs) = (timed(job, jobs, 0) for job in (refilling, batched))
+    def warmed(job):
+        job([(jobs[0][0], 4)])
+        return timed(job, jobs, 0)
+
+    (expected, theirs), (replies, ours) = warmed(batched), warmed(refilling)
     error = sum(a != b for a, b in zip(replies, expected, strict=True))
     tokens = sum(map(len, replies))
     return compared("transformers generate", ours, theirs, len(jobs), error, tokens=tokens)

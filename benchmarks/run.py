@@ -11,12 +11,22 @@ from typing import Literal
 
 import cyclopts
 import torch
-from causal import patch
-from passes import capture, generate, score
+from causal import attribute, patch, steer
+from commands import commands
+from notations import finetune, translate
+from passes import cache, capture, generate, replay, score, unshared
 from probing import memory, probe
 from setting import Setting
 
-BENCHMARKS = {job.__name__: job for job in (score, capture, generate, probe, memory, patch)}
+BENCHMARKS = {
+    job.__name__: job
+    for jobs in (
+        (score, cache, unshared, capture, replay, generate),
+        (probe, memory, patch, attribute, steer),
+        (translate, finetune, commands),
+    )
+    for job in jobs
+}
 
 
 def cpu_name() -> str:
@@ -26,7 +36,7 @@ def cpu_name() -> str:
 
 
 def main(
-    name: Literal["score", "capture", "generate", "probe", "memory", "patch"],
+    name: Literal[tuple(BENCHMARKS)],
     *,
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
     dtype: Literal["float32", "bfloat16"] = "float32",
@@ -35,10 +45,12 @@ def main(
     forms: str = "controls",
     triplets: int = 2,
     layers: int = 36,
+    terms: Path | None = None,
+    data: Path | None = None,
     json: bool = False,
 ) -> None:
     """`ratio` is the peer's time over ours, and `max_error` the largest gap between answers."""
-    setting = Setting(model, dtype, language, prompt, forms, triplets, layers)
+    setting = Setting(model, dtype, language, prompt, forms, triplets, layers, terms, data)
     found = BENCHMARKS[name](setting)
     found |= {"cpu": cpu_name(), "threads": torch.get_num_threads()}
     print(json_module.dumps(found, indent=None if json else 2))

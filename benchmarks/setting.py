@@ -1,13 +1,18 @@
-"""What both sides of a benchmark are given."""
+"""What both sides of a benchmark are given.
+
+A peer is timed before our model loads, since loading changes how the process allocates memory.
+"""
 
 import time
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import torch
 import transformers
 
 from darapti.engine.subject import Subject
+from darapti.engine.tree import Tree
 from darapti.options import Options
 
 
@@ -20,6 +25,8 @@ class Setting:
     forms: str
     triplets: int
     layers: int
+    terms: Path | None = None
+    data: Path | None = None
 
     @cached_property
     def options(self):
@@ -30,6 +37,7 @@ class Setting:
             prompt=self.prompt,
             forms=self.forms,
             triplets=self.triplets,
+            terms=self.terms,
         )
 
     @cached_property
@@ -40,6 +48,25 @@ class Setting:
         """A copy of its own for the peer, as transformers loads it."""
         auto = transformers.AutoModelForCausalLM
         return self.subject.checkpoint.load(auto, dtype=getattr(torch, self.dtype)).eval()
+
+    @property
+    def folio(self):
+        if not self.data:
+            raise SystemExit("This benchmark needs --data, a FOLIO file.")
+        return self.data
+
+    def limit(self, sequences):
+        """The seconds that the linear layers need for each distinct prefix, at the best rate that
+        any of them reaches when it is timed alone."""
+        module = self.subject.model().module
+        block = module.get_submodule(self.subject.sites.blocks[0])
+        layers = [layer for layer in block.modules() if isinstance(layer, torch.nn.Linear)]
+        rates = []
+        for layer in layers * 3:
+            rows = torch.randn(2048, layer.in_features, dtype=module.dtype)
+            rates.append(len(rows) * layer.weight.numel() / timed(layer, rows)[1])
+        weights = sum(layer.weight.numel() for layer in layers) * len(self.subject.sites.blocks)
+        return len(Tree.of(sequences).tokens) * weights / max(rates)
 
     def bridge(self):
         from transformer_lens.model_bridge.sources import build_bridge_from_module

@@ -104,11 +104,16 @@ def test_fine_tuning_learns_what_the_tokenizer_can_see(t5, stories, cli, monkeyp
         return loss(self, inputs, labels)
 
     monkeypatch.setattr(Classifier, "loss", watched)
-    options = ("--arguments", stories, "--epochs", 15, "--learning-rate", 1e-2, "--json")
+    options = ("--arguments", stories, "--epochs", 15, "--learning-rate", 3e-3, "--json")
     natural = cli("finetune", t5, *options, "--out", "nl")
     rows = darapti.load("nl").rows
     held = encode(transformers.AutoTokenizer.from_pretrained(t5), rows.prompt.tolist(), 512)
     assert len(seen) == 15 * 48 and not any(given.tokens in seen for given in held)
+    saved = transformers.AutoModelForSeq2SeqLM.from_pretrained("nl").eval()
+    expected = Classifier(saved, transformers.AutoTokenizer.from_pretrained("nl")).log_probs(
+        held[-1:]
+    )
+    assert list(rows.log_probs.iloc[-1].values()) == pytest.approx(expected[0].tolist(), abs=1e-4)
     formal = cli("finetune", t5, *options, "--notation", "tflplus", "--out", "tfl")
     assert natural["conditions"][0]["all"]["macro_f1"] == 1
     assert formal["conditions"][0]["all"]["macro_f1"] < 0.6

@@ -50,13 +50,13 @@ def command(hybrid, t5, terms, stories, direction, url):
         model, items = model or (t5 if name == "finetune" else hybrid), ["--terms", terms]
         few = [*items, "--forms", FORMS, "--triplets"]
         return {
-            "evaluate": ["evaluate", model, *items, "--triplets", 5],
+            "evaluate": ["evaluate", model, *items, "--triplets", 10],
             "generate": ["evaluate", f"{model}:thinking", *few, 2, "--max-tokens", 6],
             "served": ["evaluate", "m", "--server", url, *few, 2],
             "arguments": ["evaluate", model, "--arguments", stories, "--scenarios", "1,2"],
             "probe": ["probe", model, *items, "--triplets", 8, "--forms", tiny.TAUGHT],
-            "patch": ["patch", model, *few, 1],
-            "steer": ["steer", model, *few, 1, "--direction", direction.path, "--random", 2],
+            "patch": ["patch", model, *few, 4, "--sites", "heads"],
+            "steer": ["steer", model, *few, 1, "--direction", direction.path, "--random", 39],
             "study": ["study", model, f"{model}:base", *few, 8],
             "teach": ["finetune", model, *items, "--logic", "modern", "--steps", 12],
             "finetune": ["finetune", model, "--arguments", stories, "--epochs", 1],
@@ -123,7 +123,7 @@ def test_what_runs_out_of_memory_is_tried_in_smaller_parts(name, command, cli, r
         with pytest.raises(SystemExit, match="2"):
             cli(*command(name, "tight"))
         refused.clear()
-        limit = {"arguments": 700, "finetune": 40, "patch": 110, "steer": 300}.get(name, 150)
+        limit = {"arguments": 700, "finetune": 40, "patch": 110, "steer": 170}.get(name, 150)
         cli(*command(name, "tight"))
     assert refused
     # In smaller parts, dropout falls otherwise.
@@ -187,7 +187,7 @@ def test_a_changed_prompt_budget_or_terms_file_is_another_run(name, command, ref
     "name", ["evaluate", "generate", "served", "probe", "patch", "steer", "study"]
 )
 def test_more_triplets_extend_a_run_and_repeat_nothing(name, command, cli, monkeypatch):
-    arguments, scored, score = command(name, "run"), [], passes.score
+    arguments, scored, score = [*command(name, "run"), "--seed", 1], [], passes.score
     monkeypatch.setattr(
         passes,
         "score",

@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 import ray
 import tiny
@@ -74,6 +75,12 @@ def test_generation_patching_and_steering_give_the_rows_of_a_local_run(hybrid, t
         assert_same_rows(
             verb(thinking, **own), verb(thinking, ray="local", out=verb.__name__, **own)
         )
+
+
+def test_a_local_instance_listens_on_loopback_alone():
+    sockets = [c for p in psutil.Process().children(recursive=True) for c in p.net_connections()]
+    addresses = {c.laddr.ip.removeprefix("::ffff:") for c in sockets if c.status == "LISTEN"}
+    assert addresses and addresses <= {"127.0.0.1", "::1"}
 
 
 def test_too_many_workers_are_refused(hybrid, refusal):

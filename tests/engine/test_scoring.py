@@ -34,7 +34,7 @@ def test_a_tree_holds_each_prefix_once():
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 def test_margins_equal_plain_transformers(architecture):
     model, plain = Model(tiny.module(architecture)), tiny.module(architecture)
-    use_onednn(model.module, prepack=True)
+    use_onednn(model.module.requires_grad_(False), prepack=True)
     sequences = prompts(16)
     margins = score(model, [Query(tokens, LABELS) for tokens in sequences]).margins
     expected = [tiny.plain_margin(plain, tokens, LABELS) for tokens in sequences]
@@ -107,7 +107,7 @@ def test_logits_that_are_not_finite_are_refused():
 
 @torch.no_grad()
 def test_a_packed_weight_follows_its_original():
-    layer = torch.nn.Linear(8, 4)
+    layer = torch.nn.Linear(8, 4).requires_grad_(False)
     use_onednn(layer, prepack=True)
     x = torch.randn(3, 8)
     layer(x)

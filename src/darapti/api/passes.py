@@ -21,7 +21,7 @@ from darapti.progress import progress
 from darapti.runs.activations import Activations, Array, key
 from darapti.runs.folder import Folder, Row
 
-_CHUNK = 96
+_CHUNK = 192
 _CHUNK_BYTES = 1 << 29
 
 

@@ -30,13 +30,18 @@ class Cluster:
         except ImportError:
             raise UserError("--ray needs Ray. Install darapti with its `ray` extra.") from None
         if not ray.is_initialized():
-            own = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+            own = {}
+            if self.address == "local":
+                # Whoever reaches Ray's ports can run code. This keeps them on loopback.
+                os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+                ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
+                own = {"include_dashboard": False}
             try:
                 ray.init(
                     self.address,
                     logging_level=logging.ERROR,
                     log_to_driver=False,
-                    **(own if self.address == "local" else {}),
+                    **own,
                 )
             except (ConnectionError, ValueError) as error:
                 raise UserError(f"No Ray cluster answers at {self.address}: {error}") from None

@@ -12,8 +12,8 @@ class OneDNNLinear(nn.Linear):
         if torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
             return super().forward(input)
         weight: Tensor = self.weight
-        if self.prepack:
-            # The version changes when the weight does, as under an optimiser.
+        # A fused optimiser changes a weight and not its version, so one in training is not packed.
+        if self.prepack and not weight.requires_grad:
             if self._packed is None or self._packed[0] != weight._version:
                 self._packed = weight._version, torch.ops.mkldnn._reorder_linear_weight(weight, 64)
             weight = self._packed[1]

@@ -132,12 +132,12 @@ class Model:
 
     @cached_property
     def pass_tokens(self) -> int:
-        """Few enough on a CPU to stay in its cache, and on a GPU as many as its memory holds.
+        """On a CPU enough to pay for the common prefix, and on a GPU what its memory holds.
 
         It is lowered whenever memory runs out.
         """
         if self.module.device.type == "cpu":
-            return 2048
+            return 4096
         config = self.module.config.get_text_config()
         # One block's activations, and float32 logits for about one token in ten.
         token = 40 * config.hidden_size * self.module.dtype.itemsize + config.vocab_size

@@ -192,9 +192,9 @@ def measure(rows: Sequence[Row]) -> dict[str, Any]:
             for (notation, s), part in parts.items()
             if notation != first and (first, s) in parts
         ],
-        "validation_f1": [
-            _Tally.of(part).estimates["macro_f1"]
-            for part in split_by(validation, lambda row: row["epoch"]).values()
+        "validation": [
+            {"epoch": epoch, "macro_f1": _Tally.of(part).estimates["macro_f1"]}
+            for epoch, part in split_by(validation, lambda row: row["epoch"]).items()
         ],
     }
 

@@ -328,7 +328,8 @@ def _confusion(named: Named) -> Figure:
 def _epochs(trained: Sequence[Data]) -> Figure:
     figure, (ax,) = panels(1)
     for run, colour in zip(trained, coloured(range(len(trained))).values(), strict=True):
-        ax.plot(run["metrics"]["validation_f1"], "o-", color=colour, label=run["name"])
+        points = [(point["epoch"], point["macro_f1"]) for point in run["metrics"]["validation"]]
+        ax.plot(*zip(*points, strict=True), "o-", color=colour, label=run["name"])
     ax.set(xlabel="epoch", ylabel="macro F1", ylim=(0, None))
     ax.xaxis.get_major_locator().set_params(integer=True)
     legend_below(figure, 3)
