@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,10 @@ def few_items(monkeypatch):
     monkeypatch.setattr(Options, "budget", lambda self, mode: 2)
 
     def smaller(verb):
-        return lambda *arguments, **options: verb(*arguments, **options | {"forms": FEW})
+        def run(*models, **options):
+            return verb(*models, **options | ({} if "arguments" in options else {"forms": FEW}))
+
+        return run
 
     for name in ("evaluate", "probe", "patch", "steer"):
         monkeypatch.setitem(vars(darapti), name, smaller(getattr(darapti, name)))
@@ -33,23 +37,26 @@ def run(script, **arguments):
 @pytest.mark.parametrize(
     "script", sorted((ROOT / "experiments").glob("*.py")), ids=lambda p: p.stem
 )
-def test_an_experiment(script, hybrid, capsys):
-    main = runpy.run_path(script)["main"]
+def test_an_experiment(script, hybrid, t5, capsys):
+    main, stories = runpy.run_path(script)["main"], tiny.story_rows(6)
     with serving(lambda body: completion("Valid", tokens=1)) as url:
         given = {"model": str(hybrid), "models": (hybrid, f"{hybrid}:base"), "server": url}
-        main(triplets=2, **{key: given[key] for key in given if key in main.__annotations__})
+        given |= {"triplets": 2, "small": t5, "large": shutil.copytree(t5, "large"), "epochs": 1}
+        given |= {"arguments": tiny.write_stories(Path("in.jsonl"), stories), "notations": "NL"}
+        main(**{key: given[key] for key in given if key in main.__annotations__})
     assert Path(re.search("Report: (.*)", capsys.readouterr().out)[1]).is_file()
 
 
 def test_the_probing_and_causal_studies(hybrid, capsys):
     other = tiny.save(Path("other"), "qwen3", "plain")
     run("probes/base_and_instruct.py", models=(hybrid, other), triplets=8)
+    run("probes/notations.py", model=hybrid, notations="NL,FOL", triplets=2)
     run("hooks/components.py", model=hybrid, triplets=1)
     run("hooks/own_edit.py", model=hybrid)
     run("hooks/across_checkpoints.py", before=hybrid, after=other, triplets=1)
     direction = darapti.probe(hybrid, languages="en")
     run("hooks/thinking.py", direction=direction, model=f"{hybrid}:thinking", triplets=1)
-    assert capsys.readouterr().out.count("Report: ") == 6
+    assert capsys.readouterr().out.count("Report: ") == 7
 
 
 def test_the_examples_of_the_python_api(hybrid, capsys):

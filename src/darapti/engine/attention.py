@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers import AttentionInterface, PreTrainedModel
 
-from darapti.engine.tree import Tree
+from darapti.engine.tree import Indices, Tree
 
 
 class Attention(Protocol):
@@ -66,30 +66,44 @@ class TreeAttention:
     def __init__(self, tree: Tree) -> None:
         size = len(tree.tokens)
         # Keys are gathered once for each run, so deep trees take long runs.
-        self.run = min(size, max(64, int(tree.depths.max()) // 4))
-        starts = range(0, size, self.run)
-        queries = np.minimum(np.add.outer(starts, np.arange(self.run)), size - 1)
-        above = int(tree.depths[starts].max())
-        keys = np.zeros((len(starts), above + self.run), np.int64)
-        real = np.zeros(keys.shape, bool)
-        for row, start in enumerate(starts):
-            nodes = np.concatenate([tree.ancestors(start), np.arange(start, queries[row, -1] + 1)])
-            keys[row, : len(nodes)], real[row, : len(nodes)] = nodes, True
-        q, k = queries[:, :, None], keys[:, None, :]
-        self.visible = torch.from_numpy(
-            real[:, None] & (k <= q) & (q <= tree.last_descendants()[k])
-        )
-        self.distance = torch.from_numpy(tree.depths[q] - tree.depths[k])
-        self.queries, self.keys = torch.from_numpy(queries), torch.from_numpy(keys)
-        self._placed: dict[tuple[int | None, torch.device], list[Tensor]] = {}
+        run = min(size, max(48, int(tree.depths.max()) // 8))
+        starts = np.arange(0, size, run)
+        # Runs of about one depth go together, so that few keys are padding.
+        tiers = tree.depths[starts] // (2 * run)
+        last = tree.last_descendants()
+        self.tiers = [_Runs(tree, last, starts[tiers == tier], run) for tier in np.unique(tiers)]
+        order = np.concatenate([tier.queries.ravel() for tier in self.tiers])
+        self.back = torch.from_numpy(np.unique(order, return_index=True)[1])
 
     def __call__(
         self, layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
     ) -> Tensor:
+        self.back = self.back.to(q.device)
+        mixed = [tier.attend(q, k, v, scale, window) for tier in self.tiers]
+        return torch.cat(mixed).index_select(0, self.back)
+
+
+class _Runs:
+    def __init__(self, tree: Tree, last: Indices, starts: Indices, run: int) -> None:
+        self.queries = np.minimum(np.add.outer(starts, np.arange(run)), len(tree.tokens) - 1)
+        self.keys = np.zeros((len(starts), tree.depths[starts].max() + run), np.int64)
+        real = np.zeros(self.keys.shape, bool)
+        for row, start in enumerate(starts):
+            nodes = np.concatenate([tree.ancestors(start), np.unique(self.queries[row])])
+            self.keys[row, : len(nodes)], real[row, : len(nodes)] = nodes, True
+        q, k = self.queries[:, :, None], self.keys[:, None, :]
+        self.visible = real[:, None] & (k <= q) & (q <= last[k])
+        self.depths = tree.depths[q], tree.depths[k]
+        self._placed: dict[tuple[int | None, torch.device], list[Tensor]] = {}
+
+    def attend(
+        self, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
+    ) -> Tensor:
         if (window, q.device) not in self._placed:
-            visible = self.visible & (self.distance < window) if window else self.visible
-            parts = additive(visible[:, None], v), self.queries, self.keys
-            self._placed[window, q.device] = [part.to(q.device) for part in parts]
+            near = self.depths[0] - window < self.depths[1] if window else True
+            mask = additive(torch.from_numpy(self.visible & near)[:, None], v)
+            nodes = (torch.as_tensor(x, device=q.device) for x in (self.queries, self.keys))
+            self._placed[window, q.device] = [mask, *nodes]
         mask, queries, keys = self._placed[window, q.device]
 
         def gather(tensor: Tensor, nodes: Tensor) -> Tensor:
@@ -103,4 +117,4 @@ class TreeAttention:
             scale=scale,
             enable_gqa=True,
         )
-        return mixed.transpose(1, 2).flatten(0, 1)[: len(q)]
+        return mixed.transpose(1, 2).flatten(0, 1)
