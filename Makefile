@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+HOW ?= --editable
 
 .PHONY: demo test lint
 
@@ -16,5 +17,5 @@ lint: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(VENV)/bin/pip install --quiet --constraint constraints.txt $(HOW) ".[dev]"
 	touch $@

@@ -1,5 +1,6 @@
 """The studies and the manual's examples run, here on tiny models and a few items."""
 
+import json
 import re
 import runpy
 import shutil
@@ -63,3 +64,13 @@ def test_the_examples_of_the_python_api(hybrid, capsys):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
     exec("\n".join(blocks).replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(hybrid)), {})
     assert "+plus-2" in capsys.readouterr().out and Path("layers.pdf").exists()
+
+
+def test_the_notebook(hybrid, monkeypatch, capsys):
+    monkeypatch.undo()
+    monkeypatch.chdir(hybrid.parent)
+    cells = json.loads((ROOT / "docs/tour.ipynb").read_text())["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    code = re.sub("^%.*", "", code, flags=re.MULTILINE)
+    exec(code.replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(hybrid)), {})
+    assert len(set(re.findall(r"dose [-+]\d: \w+, margin (\S+),", capsys.readouterr().out))) == 3
