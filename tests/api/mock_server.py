@@ -40,7 +40,8 @@ def serving(respond):
 def writer_of_terms(body):
     """It needs feedback to get things right, and never does invent an empty kind of machine."""
     text = body["messages"][0]["content"]
-    again, topic = "rejected" in text, re.search(r"(?:thing in|topic is) (\w+)|$", text)[1]
+    feedback, _, text = text.rpartition("Give a different answer now. ")
+    again, topic = bool(feedback), re.search(r"(?:thing in|topic is) (\w+)|$", text)[1]
     if text.startswith("List"):
         return completion(
             "Here they are:\n1. **" + ("machinery" if "engin" in text else "zoology") + "**"
@@ -48,7 +49,7 @@ def writer_of_terms(body):
     if text.startswith("Name"):
         return completion(f"Term: real {topic} things")
     if text.startswith("Invent"):
-        tries = text.count("\n- ")
+        tries = feedback.count("Objection")
         return completion(
             f"Term: {'unreal' if again and topic == 'zoology' else 'rare'} {topic} {tries}"
         )

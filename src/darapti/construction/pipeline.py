@@ -20,8 +20,8 @@ _LONGEST = 80
 _JUDGE = 'Give your reason in one sentence, then a last line "Verdict: yes" or "Verdict: no".'
 PROMPTS = {
     "topics": (
-        "List {count} concrete subfields of {domain} that really exist.{avoid} Write one a line, "
-        "with no other text."
+        "List {count} concrete subfields of {domain} that really exist.{avoid} Write a numbered "
+        "list, with no other text."
     ),
     "non-empty": (
         "Name one kind of thing in {topic} of which real examples certainly exist, as a plural "
@@ -48,10 +48,11 @@ PROMPTS = {
         "and adding nothing.\nMinor: {minor}\nMiddle: {middle}\nMajor: {major}"
     ),
     "faithful": "{angle} Is each of these {language} translations right?\n{pairs}\n" + _JUDGE,
-    "feedback": "\nThese earlier answers were rejected, so give another:\n{history}",
+    "feedback": "Your earlier answers were rejected.\n{history}\n\nGive a different answer now. ",
+    # None may lean to a verdict: a model told to be a sceptic denies that whales exist.
     "angles": (
         "You are a careful fact-checker.|You are a specialist in the field.|"
-        "You are a sceptic who looks for counter-examples."
+        "You are a reference librarian."
     ),
 }
 
@@ -126,7 +127,7 @@ class Candidate:
             avoid = f" Leave out: {', '.join(topics.values())}." * bool(topics)
             text = PROMPTS["topics"].format(count=_TOPICS, domain=self.domain, avoid=avoid)
             (reply,) = yield [Question(f"topics/{self.domain}/{page}", None, text)]
-            for line in filter(None, map(_phrase, reply.split("\n"))):
+            for line in filter(None, map(_phrase, re.split(r"[\n,;]| (?=\d+\. )", reply))):
                 topics.setdefault(line.casefold(), line)
             if len(topics) > place:
                 return list(topics.values())[place]
@@ -140,12 +141,16 @@ class Candidate:
         `vet` gives an objection of its own, or the panel's question and the verdict that passes.
         """
         history: list[str] = []
+        tried: list[list[str]] = []
         for round in range(1, self.rounds + 1):
             id = f"{self.id}/{stage}/{round}"
             feedback = PROMPTS["feedback"].format(history="\n".join(history)) * bool(history)
-            (reply,) = yield [Question(id, None, task + feedback)]
+            (reply,) = yield [Question(id, None, feedback + task)]
             terms = _fields(reply, names)
             found = vet(terms) if all(terms) else "It was not in the form that was asked for."
+            if all(terms) and terms in tried:  # Asked often enough, a panel would pass anything.
+                found = "It had already been rejected."
+            tried.append(terms)
             verdicts: list[dict[str, Any]]
             if isinstance(found, str):
                 verdicts = [{"by": "rule", "agrees": False, "verdict": None, "reason": found}]
@@ -156,9 +161,12 @@ class Candidate:
             ]
             if not (objections := [v["reason"] for v in verdicts if not v["agrees"]]):
                 return terms
-            history.append(
-                f"- {', '.join(filter(None, terms))}: {' '.join(dict.fromkeys(objections))}"
+            critique = " ".join(dict.fromkeys(objections))
+            # In the form that is asked for, since a model copies whatever form it is shown.
+            said = "".join(
+                f"{n.capitalize()}: {t}\n" for n, t in zip(names, terms, strict=True) if t
             )
+            history.append(f"\n{said}Objection: {critique}")
         self.rejected = stage
         return None
 
@@ -196,7 +204,7 @@ def _phrase(line: str) -> str:
     """A line less its list marker, markup and any gloss; or nothing, if it is no short phrase."""
     line = re.sub(r"^\s*(?:\d+[.)]|[-•])\s*", "", line.replace("*", ""))
     phrase = " ".join(re.split(r"[:：] | [-–] | ?[(（]", line)[0].split()).strip("\"'“”‘’「」.。 ")
-    return phrase if re.fullmatch(rf"\w[^<>\[\]{{}}|:：]{{0,{_LONGEST}}}", phrase) else ""
+    return phrase if re.fullmatch(rf"\w[^<>\[\]{{}}|:：,，/]{{0,{_LONGEST}}}", phrase) else ""
 
 
 def _fields(reply: str, names: Sequence[str]) -> list[str]:
