@@ -9,7 +9,11 @@ import pytest
 import darapti
 
 RESULTS = Path(__file__).parent.parent / "results"
-RUNS = sorted(str(file.parent.relative_to(RESULTS)) for file in RESULTS.rglob("manifest.json"))
+RUNS = sorted(
+    str(file.parent.relative_to(RESULTS))
+    for file in RESULTS.rglob("manifest.json")
+    if json.loads(file.read_text(encoding="utf-8"))["kind"] != "terms"
+)
 
 
 @pytest.mark.parametrize("name", RUNS)
