@@ -7,7 +7,7 @@ import darapti
 
 def main(
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
-    notations: str = "NL,FOL,CLIF",
+    notations: str = "NL,FOL",
     triplets: int = 8,
     out: str = "runs/notations",
 ) -> None:

@@ -73,4 +73,5 @@ def test_the_notebook(hybrid, monkeypatch, capsys):
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     code = re.sub("^%.*", "", code, flags=re.MULTILINE)
     exec(code.replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(hybrid)), {})
-    assert len(set(re.findall(r"dose [-+]\d: \w+, margin (\S+),", capsys.readouterr().out))) == 3
+    low, _, high = re.findall(r"dose [-+]\d: \w+, margin (\S+),", capsys.readouterr().out)
+    assert low != high

@@ -6,7 +6,6 @@ import torch
 
 import darapti
 from darapti.api import replies
-from darapti.benchmark.replies import Reading
 from darapti.engine.model import Model
 
 FEW = "AAA-1,AII-1,EIO-2,AAI-2,AEO-1,EEI-4,AAI-1,AAI-3,EAO-2"
@@ -117,11 +116,11 @@ def test_an_unrelated_model_is_refused(probed, hybrid, modern, terms, refusal):
 
 @pytest.mark.parametrize("way", ["replay", "regenerate"])
 def test_a_thinking_model_is_patched_and_steered(hybrid, terms, way, monkeypatch):
-    def by_length(reply, finished=True):
+    def by_length(reply, read, language, finished):
         """A random model states no verdict, so here any change to its reply can change one."""
-        return Reading("valid" if len(reply) % 2 else "invalid", "ok")
+        return {"reply": reply, "verdict": "valid" if len(reply) % 2 else "invalid", "status": "ok"}
 
-    monkeypatch.setattr(replies, "read_reply", by_length)
+    monkeypatch.setattr(replies, "reply_fields", by_length)
     options = {"terms": terms, "max_tokens": 6, "thinking": way}
     model = f"{hybrid}:thinking"
     rows = darapti.patch(model, pairs="control", forms="AAI-3,EAO-2", sites=SITE, **options).rows

@@ -106,13 +106,13 @@ class Folder:
         if not self.has("manifest.json"):
             raise UserError(f"{self.path} is not a run folder: it has no manifest.json.")
         manifest = self.read_json("manifest.json")
-        if not {"format", "kind", "name"} <= manifest.keys():
-            raise damaged(str(self.path / "manifest.json"))
-        if manifest["format"] != FORMAT:
+        if manifest.get("format", FORMAT) != FORMAT:
             raise UserError(
                 f"{self.path} has run format {manifest['format']}, and this darapti reads "
                 f"format {FORMAT}. Upgrade darapti, or name another folder."
             )
+        if not {"format", "kind", "name"} <= manifest.keys():
+            raise damaged(str(self.path / "manifest.json"))
         return manifest
 
     def has(self, name: str) -> bool:
