@@ -4,7 +4,7 @@ Weights by name make two samples paired wherever they share a cluster, and indep
 """
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -38,6 +38,15 @@ def t_interval(estimate: float, draws: Floats, clusters: int) -> list[float] | N
     error = np.std(draws) * np.sqrt((clusters + 1) / (clusters - 1))
     half = float(stdtrit(clusters - 1, 0.975) * error)
     return [estimate - half, estimate + half]
+
+
+def excludes_zero(interval: Sequence[float] | None, clusters: int, tests: int) -> bool:
+    """Whether a t interval still does, once it is widened for being one of several (Bonferroni)."""
+    if not interval:
+        return False
+    low, high = interval
+    widening = stdtrit(clusters - 1, 1 - 0.025 / tests) / stdtrit(clusters - 1, 0.975)
+    return bool(abs(high + low) > widening * (high - low) + 1e-9)
 
 
 def percentile_interval(draws: Floats) -> list[float] | None:

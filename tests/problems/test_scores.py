@@ -9,6 +9,7 @@ from darapti.problems.files import LABELS
 from darapti.problems.metrics import measure
 from darapti.problems.replies import read_label
 from darapti.reporting.arguments import section
+from darapti.resampling import excludes_zero
 from darapti.runs.folder import plain
 
 
@@ -57,6 +58,11 @@ def test_guessing_beats_a_constant_answer_and_is_not_called_skill():
     assert summary["macro_f1"] > summary["constant"]["macro_f1"] + 0.08
     assert "not shown to beat" in finding(guessed)
     assert "That is above" in finding(rows(lambda row: draw.choice([row["label"], *LABELS])))
+
+
+def test_a_narrow_win_does_not_count_among_many_conditions():
+    assert [excludes_zero([0.01, 0.11], 50, tests) for tests in (1, 8)] == [True, False]
+    assert excludes_zero([0.1, 0.2], 50, 8) and not excludes_zero([0, 0], 50, 1)
 
 
 def test_belief_bias_is_found_only_where_it_is():

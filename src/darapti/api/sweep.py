@@ -105,17 +105,20 @@ class Sweep:
         while held := self._give(giver, waiting, order):
             self._only(taker)
             for given in held:
-                found = (
-                    self._patched(taker, given, stage) if given.clean else self._clean(taker, given)
-                )
-                pair = given.pair
-                row = {"id": f"{stage.name}/{stage.direction}/{pair.id}", "stage": stage.name}
-                row |= found | {
-                    "pair": pair.id,
-                    "cluster": pair.cluster,
-                    "direction": stage.direction,
-                }
-                yield plain(row | {"giver": given.margin, "gap": given.margin - found["margin"]})
+                yield plain(self._row(taker, given, stage))
+
+    def _row(self, bench: Bench, given: _Given, stage: _Stage) -> Row:
+        found = self._patched(bench, given, stage) if given.clean else self._clean(bench, given)
+        return {
+            "id": f"{stage.name}/{stage.direction}/{given.pair.id}",
+            "stage": stage.name,
+            **found,
+            "pair": given.pair.id,
+            "cluster": given.pair.cluster,
+            "direction": stage.direction,
+            "giver": given.margin,
+            "gap": given.margin - found["margin"],
+        }
 
     def _give(
         self, bench: Bench, waiting: Iterator[tuple[Pair, Row | None]], order: int

@@ -24,8 +24,4 @@ def nonsense(seed: int) -> Iterator[str]:
     onsets = [onset + vowel for vowel in ("", "az", "om", "ul", "ek", "ib") for onset in _ONSETS]
     Random(seed).shuffle(endings)
     for shift, (i, ending) in product(range(len(onsets)), enumerate(endings)):
-        yield (
-            onsets[(i + shift) % len(_ONSETS) + shift // len(_ONSETS) * len(_ONSETS)]
-            + "".join(ending)
-            + "s"
-        )
+        yield onsets[(i + shift) % len(onsets)] + "".join(ending) + "s"

@@ -23,6 +23,7 @@ from darapti.reporting.sections import (
     estimate,
     number,
 )
+from darapti.resampling import excludes_zero
 
 Named = Sequence[tuple[str, Data]]
 """Each condition's label and figures."""
@@ -53,7 +54,7 @@ def section(runs: Sequence[Data], changes: Sequence[Data], rows: Sequence[Data] 
         Table("inputs", _INPUTS_CAPTION, list(_inputs(trained))),
         Table("left-out", "Rows that were not asked, and why.", _left_out(runs)),
     ]
-    findings = [_finding(label, found) for label, found in named]
+    findings = [_finding(label, found, len(scored)) for label, found in named]
     findings += filter(None, map(_caveats, runs))
     tested = [row for row in rows if row.get("split", "test") == "test"]
     return Section("Arguments", findings, parts, browsable(tested, _place))
@@ -81,7 +82,7 @@ def _change(found: Data | None) -> str:
     return estimate(found["change"], found["interval"], 3, signed=True) if found else "–"
 
 
-def _finding(label: str, found: Data) -> str:
+def _finding(label: str, found: Data, tests: int) -> str:
     answers = ", ".join(f"{count:,} {answer}" for answer, count in found["answers"].items())
     if not (every := found["all"]):
         agreed = [
@@ -98,18 +99,18 @@ def _finding(label: str, found: Data) -> str:
             "support their label"
         )
     chance = f"the {number(every['chance_f1'], 3)} that its answers would score if shuffled"
-    if every["stories"] < _LEAST_STORIES:
+    stories, allowing = every["stories"], f", allowing for {tests} conditions" * (tests > 1)
+    if stories < _LEAST_STORIES:
         text += f". Under {_LEAST_STORIES} stories are too few to tell that from chance."
-    elif every["intervals"]["above_chance"][0] > 1e-9:
-        text += f". That is above {chance}."
+    elif every["above_chance"] > 0 and excludes_zero(
+        every["intervals"]["above_chance"], stories, tests
+    ):
+        text += f". That is above {chance}{allowing}."
     else:
-        text += f". That is not shown to beat {chance}; they are {answers}."
+        text += f". That is not shown to beat {chance}{allowing}; they are {answers}."
     if bias := found["belief_bias"]:
-        interval = bias["gap"]["interval"]
-        shown = interval and interval[0] * interval[1] > 0 and every["stories"] >= _LEAST_STORIES
-        text += (
-            f" The belief-bias gap is {_change(bias['gap'])}{'' if shown else ': none is shown'}."
-        )
+        shown = stories >= _LEAST_STORIES and excludes_zero(bias["gap"]["interval"], stories, tests)
+        text += f" The belief-bias gap is {_change(bias['gap'])}{': none is shown' * (not shown)}."
     if (mass := found["label_probability"]) is not None and mass < 0.5:
         text += f" The three labels held only {number(100 * mass)}% of its probability."
     return text
