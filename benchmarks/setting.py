@@ -62,7 +62,7 @@ class Setting:
         block = module.get_submodule(self.subject.sites.blocks[0])
         layers = [layer for layer in block.modules() if isinstance(layer, torch.nn.Linear)]
         rates = []
-        for layer in layers * 3:
+        for layer in layers * 10:
             rows = torch.randn(2048, layer.in_features, dtype=module.dtype)
             rates.append(len(rows) * layer.weight.numel() / timed(layer, rows)[1])
         weights = sum(layer.weight.numel() for layer in layers) * len(self.subject.sites.blocks)
