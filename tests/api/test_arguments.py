@@ -131,6 +131,12 @@ def test_fine_tuning_refuses_a_leak_and_the_wrong_kind_of_model(t5, hybrid, stor
     assert "premises of a training row" in refusal(
         "finetune", t5, "--arguments", stories, "--test", stories
     )
+    rows = [
+        {k: v for k, v in row.items() if "FOL" in k or k == "label"} for row in tiny.story_rows()
+    ]
+    formal = tiny.write_stories(Path("formal.jsonl"), rows)
+    leak = ("--arguments", formal, "--test", formal, "--notation", "fol")
+    assert "premises of a training row" in refusal("finetune", t5, *leak)
     assert "not an encoder-decoder" in refusal("finetune", hybrid, "--arguments", stories)
     assert "either --logic" in refusal("finetune", t5)
 

@@ -13,9 +13,8 @@ from darapti.logic.prover import SECONDS
 from darapti.logic.sef import CATEGORIES, RULES
 from darapti.problems import remarks
 from darapti.problems.files import names_file, read_problems
-from darapti.problems.problem import Problem, is_formal
+from darapti.problems.problem import Problem, is_formal, proved
 from darapti.problems.remarks import Remark
-from darapti.progress import progress
 from darapti.tables import require_ending, write_table
 
 
@@ -98,20 +97,16 @@ def _check_file(path: Path, timeout: float, out: Path | None) -> Judgements:
     failures = [remark for p in problems for remark in remarks.failures(p.where, p.statements)]
     if not any(problem.readable for problem in problems):
         raise UserError(f"No argument could be read. {failures[0]}")
-    rows = []
-    with progress("Proving", len(problems), "argument") as bar:
-        for problem in problems:
-            outcomes = problem.outcomes(timeout) if problem.readable else {}
-            rows.append(
-                {
-                    "id": problem.id,
-                    "label": problem.label,
-                    **{str(logic): outcomes.get(logic) for logic in LOGICS},
-                    **{f"sef_{rule}": problem.category(rule) for rule in RULES},
-                    "failure": " ".join(map(str, remarks.failures("", problem.statements))) or None,
-                }
-            )
-            bar.update()
+    rows = [
+        {
+            "id": problem.id,
+            "label": problem.label,
+            **outcomes,
+            **{f"sef_{rule}": problem.category(rule) for rule in RULES},
+            "failure": " ".join(map(str, remarks.failures("", problem.statements))) or None,
+        }
+        for problem, outcomes in proved(problems, timeout)
+    ]
     if out:
         write_table(out, rows)
     repairs = [remark for p in problems for remark in remarks.repairs(p.where, p.statements)]

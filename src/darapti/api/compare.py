@@ -85,11 +85,12 @@ def _arguments(folders: Sequence[Folder], link: Callable[[Folder], Row]) -> Row:
         {**result.summary, "name": name, **link(folder)}
         for name, result, folder in zip(names, results, folders, strict=True)
     ]
+    rows = [folder.rows() for folder in folders]
     changes = [
         {"from": names[a], "to": names[b], **change}
         for a, b in combinations(range(len(runs)), 2)
         if results[a].asked == results[b].asked
-        for change in problem_metrics.between(folders[a].rows(), folders[b].rows())
+        for change in problem_metrics.between(rows[a], rows[b])
     ]
     return {"arguments": runs, "argument_changes": changes} if runs else {}
 

@@ -173,10 +173,11 @@ def _evaluate_served(model: str | Path, options: Options, out: str | Path | None
     server = connect(model, options)
     asked = benchmark_identity(options, completion=server.mode == "base")
     identity = {"kind": "benchmark", **server.identity, **asked}
-    for item in {item.triplet: item for item in options.items()}.values():
+    items = options.items()
+    for item in {item.triplet: item for item in items}.values():
         require_plain(options.asking.question(item).string)
     with Folder.claim(out, server.name, identity) as folder:
-        todo = _unanswered(folder, options.items())
+        todo = _unanswered(folder, items)
         append_all(folder, served(server, options, todo), len(todo))
         require_some_answer(folder.rows(), server)
         return Evaluation(folder.path).redraw()

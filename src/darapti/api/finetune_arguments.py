@@ -106,9 +106,9 @@ def _splits(
     for problem in (*problems, *held):
         if problem.label is None:
             raise UserError(f"{problem.where} has no label, which fine-tuning needs.")
-    seen = {" ".join(problem.words[0].split()) for problem in problems if problem.words}
+    seen = {problem.premises for problem in problems}
     for problem in held:
-        if problem.words and " ".join(problem.words[0].split()) in seen:
+        if problem.premises and problem.premises in seen:
             raise UserError(f"{problem.where} has the premises of a training row. Remove it.")
     shares = {name: share for name, share in _SHARES.items() if not (held and name == "test")}
     homes = split(problems, shares, rule)

@@ -14,7 +14,7 @@ from darapti.logic.propositions import (
     terms_of,
     there_are,
 )
-from darapti.logic.prover import SECONDS, Outcome, prove
+from darapti.logic.prover import SECONDS, Outcome, prove, prove_both
 from darapti.logic.syntax import Formula, atoms
 
 _VALID = {"True": True, "Inconsistent": True, "False": False, "Unknown": False, "Timeout": None}
@@ -83,10 +83,7 @@ def judge_syllogism(text: str) -> Judgement:
     return Judgement(
         traditional="traditional" not in failures,
         modern="modern" not in failures,
-        outcomes={
-            logic: prove([p.formula for p in premises], conclusion.formula, logic)
-            for logic in LOGICS
-        },
+        outcomes=prove_both([p.formula for p in premises], conclusion.formula),
         form=str(form) if form else None,
         name=form.name if form else None,
         needs=[
@@ -102,9 +99,7 @@ def judge_syllogism(text: str) -> Judgement:
 def judge_formulas(
     premises: Sequence[Formula], conclusion: Formula, seconds: float = SECONDS
 ) -> Judgement:
-    outcomes: dict[str, Outcome] = {
-        logic: prove(premises, conclusion, logic, seconds=seconds) for logic in LOGICS
-    }
+    outcomes = prove_both(premises, conclusion, seconds)
     traditional, modern = (_VALID[outcomes[logic]] for logic in LOGICS)
     terms = dict.fromkeys(
         a.predicate for a in atoms(*premises, conclusion) if len(a.arguments) == 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Literal
 
-from darapti.logic.propositions import Logic
+from darapti.logic.propositions import LOGICS, Logic
 from darapti.logic.syntax import EQUALS, Atom, Binary, Formula, Not, Quantified
 
 Outcome = Literal["True", "False", "Unknown", "Inconsistent", "Timeout"]
@@ -34,6 +34,13 @@ def prove(
     given = script.declarations() + "".join(f"(assert {premise})" for premise in stated)
     cases = (f"{given}(assert {case})" for case in (goal, f"(not {goal})"))
     return _OUTCOMES.get(tuple(_satisfiable(case, seconds / 2) for case in cases), "Timeout")
+
+
+def prove_both(
+    premises: Sequence[Formula], conclusion: Formula, seconds: float = SECONDS
+) -> dict[str, Outcome]:
+    """Under each logic."""
+    return {logic: prove(premises, conclusion, logic, seconds=seconds) for logic in LOGICS}
 
 
 def _satisfiable(script: str, seconds: float) -> str:

@@ -97,9 +97,7 @@ def problems_of(records: Sequence[Record], language: str = "en") -> list[Problem
             problem = _problem(record, language)
         id = record.text("example_id", "") or record.text("id", str(number))
         ids[id] += 1
-        formulas = " ".join(statement.text for statement in problem.statements[:-1])
-        premises = " ".join((problem.words[0] if problem.words else formulas).split())
-        story = stories.setdefault(premises, record.text("story_id", f"of {number}"))
+        story = stories.setdefault(problem.premises, record.text("story_id", f"of {number}"))
         problems.append(replace(problem, id=id + f"#{ids[id]}" * (ids[id] > 1), story=story))
     return problems
 

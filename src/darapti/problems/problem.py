@@ -1,7 +1,7 @@
 """An argument in words, in formulas or in both, perhaps with a label."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from darapti.errors import UserError
@@ -9,9 +9,10 @@ from darapti.logic import english
 from darapti.logic.notations import NATURAL, NOTATIONS, components
 from darapti.logic.parsing import FormulaError, Parsed, parse
 from darapti.logic.propositions import LOGICS, Logic, predicate_names, terms_of
-from darapti.logic.prover import SECONDS, Outcome, prove
+from darapti.logic.prover import SECONDS, Outcome, prove_both
 from darapti.logic.sef import sef
 from darapti.logic.syntax import Formula
+from darapti.progress import progress
 
 MOST_FORMULAS = 1000
 _FORMAL = re.compile(r"[∀∃¬∧∨⊕→↔⊢]|->|^(?!.*\b(?:are|is)\b).*\w\(\w", re.DOTALL | re.IGNORECASE)
@@ -115,9 +116,25 @@ class Problem:
             return sef(*self.written("FOL"), rule)
         return sef(*self.source, rule) if self.source else None
 
-    def outcomes(self, seconds: float = SECONDS) -> dict[Logic, Outcome]:
-        *premises, conclusion = self.formulas
-        return {logic: prove(premises, conclusion, logic, seconds=seconds) for logic in LOGICS}
+    @property
+    def premises(self) -> str:
+        """As one line, by which two problems are known to share them."""
+        formulas = " ".join(statement.text for statement in self.statements[:-1])
+        return " ".join((self.words[0] if self.words else formulas).split())
+
+
+def proved(
+    problems: Sequence[Problem], seconds: float = SECONDS
+) -> Iterator[tuple[Problem, dict[str, Outcome | None]]]:
+    """Each with its outcome under each logic: None, if its formulas could not be read."""
+    with progress("Proving", len(problems), "argument") as bar:
+        for problem in problems:
+            outcomes: dict[str, Outcome | None] = dict.fromkeys(LOGICS)
+            if problem.readable:
+                *premises, conclusion = problem.formulas
+                outcomes |= prove_both(premises, conclusion, seconds)
+            yield problem, outcomes
+            bar.update()
 
 
 def formalised(text: str) -> tuple[Statement, ...]:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from darapti.logic.propositions import LOGICS
-from darapti.problems.problem import Problem
-from darapti.progress import progress
+from darapti.problems.problem import Problem, proved
 from darapti.runs.folder import digest
 
 
@@ -22,19 +21,15 @@ def content_digest(problems: Iterable[Problem]) -> str:
 def described(problems: Sequence[Problem], rule: str) -> dict[str, dict[str, Any]]:
     """For each id: its labels, and whether its formulas support the one that the file gives."""
     found = {}
-    with progress("Proving", len(problems), "argument") as bar:
-        for problem in problems:
-            outcomes = problem.outcomes() if problem.readable else {}
-            assumed = [problem.logic] if problem.logic else LOGICS
-            supported = any(outcomes.get(logic, "") == problem.label for logic in assumed)
-            found[problem.id] = {
-                "problem": problem.id,
-                "story": problem.story,
-                "label": problem.label,
-                **{str(logic): outcomes.get(logic) for logic in LOGICS},
-                "supported": supported,
-                "sef": problem.category(rule),
-                "content": problem.content,
-            }
-            bar.update()
+    for problem, outcomes in proved(problems):
+        assumed = [outcomes[logic] for logic in ([problem.logic] if problem.logic else LOGICS)]
+        found[problem.id] = {
+            "problem": problem.id,
+            "story": problem.story,
+            "label": problem.label,
+            **outcomes,
+            "supported": problem.label is not None and problem.label in assumed,
+            "sef": problem.category(rule),
+            "content": problem.content,
+        }
     return found
