@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 from random import Random
 
@@ -23,8 +24,10 @@ def generate(model, sequences, sampling, rows=3):
     return replies
 
 
+@pytest.mark.parametrize("call_cost", [0, math.inf], ids=["row by row", "padded"])
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
-def test_greedy_replies_equal_plain_generate(architecture):
+def test_greedy_replies_equal_plain_generate(architecture, call_cost, monkeypatch):
+    monkeypatch.setattr("darapti.engine.generation._CALL_COST", call_cost)
     plain = tiny.module(architecture)
     replies = generate(Model(tiny.module(architecture)), prompts(8), Sampling())
     for reply in replies:

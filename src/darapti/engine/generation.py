@@ -20,6 +20,8 @@ from darapti.engine.tree import Indices
 from darapti.errors import OutOfMemory, UserError
 
 _GROWTH = 128
+# On a CPU, attending to this many numbers of padding costs about as much as one more call.
+_CALL_COST = 1 << 16
 
 
 @dataclass
@@ -84,8 +86,9 @@ class _Rows:
 
     def step(self) -> Layout:
         """Each row's newest token, attending to the keys and values of that row."""
-        at = torch.tensor([reply.length - 1 for reply in self.replies])
-        rows, length = torch.arange(len(at)), int(at.max()) + 1
+        lengths = [reply.length for reply in self.replies]
+        at, length = torch.tensor(lengths) - 1, max(lengths)
+        rows, padding = torch.arange(len(at)), length - sum(lengths) / len(lengths)
         distance = (at[:, None] - torch.arange(length))[:, None, None]
         masks: dict[tuple[int | None, torch.device], Tensor] = {}
 
@@ -94,12 +97,15 @@ class _Rows:
         ) -> Tensor:
             keys, values = (self.store((layer, i), new, length) for i, new in enumerate((k, v)))
             keys[rows, :, at], values[rows, :, at] = k, v
+            # The query heads that share a key head go in as that head's several queries.
+            q = q.unflatten(1, (k.shape[1], -1))
+            if v.is_cpu and padding * v[0].numel() > _CALL_COST:
+                return _row_by_row(q, keys, values, lengths, scale, window).flatten(1, 2)
             if (window, v.device) not in masks:
                 visible = (distance >= 0) & (distance < (window or length))
                 masks[window, v.device] = additive(visible, v)
-            # The query heads that share a key head go in as that head's several queries.
             return F.scaled_dot_product_attention(
-                q.unflatten(1, (k.shape[1], -1)),
+                q,
                 keys[: len(at), :, :length],
                 values[: len(at), :, :length],
                 attn_mask=masks[window, v.device],
@@ -108,6 +114,22 @@ class _Rows:
 
         tokens = np.array([[reply.tokens[-1] for reply in self.replies]])
         return Layout(tokens, [], {"position_ids": at[None].numpy()}, attend)
+
+
+def _row_by_row(
+    q: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    lengths: Sequence[int],
+    scale: float | None,
+    window: int | None,
+) -> Tensor:
+    mixed = []
+    for row, length in enumerate(lengths):
+        seen = slice(row, row + 1), slice(None), slice(max(0, length - (window or length)), length)
+        query = q[row : row + 1]
+        mixed.append(F.scaled_dot_product_attention(query, keys[seen], values[seen], scale=scale))
+    return torch.cat(mixed)
 
 
 @dataclass(frozen=True)
