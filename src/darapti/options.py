@@ -86,8 +86,11 @@ class ItemOptions:
     def items(self, *, readings: bool = False) -> list[Item]:
         self.require_one_notation()
         self.asking.require_distinct(self.sample, self.patterns)
-        samples = getattr(self, "samples", 1)
-        return build_items(self.sample, self.patterns, samples=samples, readings=readings)
+        return build_items(self.sample, self.patterns, samples=self._samples, readings=readings)
+
+    @property
+    def _samples(self) -> int:
+        return 1
 
     def require_defaults(self, names: Iterable[str], reason: str) -> None:
         for name in names:
@@ -155,6 +158,10 @@ class Options(ModelOptions):
             raise UserError(f"top-p must be above 0 and at most 1, not {self.top_p}.")
         if (self.top_k or 0) < 0:
             raise UserError(f"top-k must be 0 or more, not {self.top_k}.")
+
+    @property
+    def _samples(self) -> int:
+        return self.samples
 
     @property
     def sampling(self) -> dict[str, float]:

@@ -1,19 +1,16 @@
 """`terms build`: have models write and vet triplets."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from darapti.api.evaluate import Benchmark
-from darapti.api.replies import Request, answers, connect, served_answers
+from darapti.api.respondent import Respondent
 from darapti.benchmark.languages import language_code
-from darapti.benchmark.prompts import Text
 from darapti.benchmark.replies import Reading, split_reply
 from darapti.construction import pipeline
 from darapti.construction.pipeline import Candidate, Question
-from darapti.engine.subject import Subject
 from darapti.errors import UserError, require_positive
 from darapti.files import write_whole
 from darapti.logic.propositions import TERMS
@@ -77,7 +74,7 @@ def build_terms(
     codes = sorted({language_code(name) for name in listed(languages, "languages")})
     names = listed(validators) or [str(model)]
     seats = [names[seat % len(names)] for seat in range(max(panel, len(names)))]
-    voices = {name: _Voice(name, options) for name in dict.fromkeys([str(model), *names])}
+    voices = {name: _voice(name, options) for name in dict.fromkeys([str(model), *names])}
     writer, judges = voices[str(model)], [voices[name] for name in seats]
     identity = {
         "kind": "terms",
@@ -120,10 +117,10 @@ def _answer(row: Row) -> str:
     return text if row["finished"] else text.rpartition("\n")[0]
 
 
-def _record(folder: Folder, voice: "_Voice", questions: Sequence[Question]) -> dict[str, str]:
+def _record(folder: Folder, voice: Respondent, questions: Sequence[Question]) -> dict[str, str]:
     found, errors = {}, []
     with progress(voice.name, len(questions), "reply") as bar:
-        for id, row in voice.ask(questions):
+        for id, row in voice.replies([(q.id, q.text) for q in questions], _unread):
             if row["status"] == "error":
                 errors.append(row["error"])
                 continue
@@ -165,43 +162,9 @@ def _unread(reply: str, *, finished: bool, language: str) -> Reading:
     return Reading(None, "ok" if finished else "truncated")
 
 
-class _Voice:
-    """A local or served chat model."""
-
-    def __init__(self, name: str, given: dict[str, Any]) -> None:
-        given = {"temperature": _TEMPERATURE} | {k: v for k, v in given.items() if v is not None}
-        options = Options(**given, generate=True)
-        self.subject = None if options.server else Subject.find(name, options)
-        mode = self.subject.chat.mode if self.subject else connect(name, options).mode
-        if mode == "base":
-            raise UserError(
-                f"{name} is a base model, and this takes one that follows instructions."
-            )
-        if mode == "instruct":
-            options = replace(options, max_tokens=options.max_tokens or _REPLY_TOKENS)
-        self.options = options
-        if self.subject:
-            generation = Benchmark(self.subject, options).generation
-            self.name = self.subject.name
-            self.identity = {**self.subject.identity(generates=True), "generation": generation}
-        else:
-            self.server = connect(name, options)
-            self.name, self.identity = self.server.name, self.server.identity
-
-    def ask(self, questions: Sequence[Question]) -> Iterator[tuple[str, Row]]:
-        if not (subject := self.subject):
-            requests = [Request(question.id, "en", question.text) for question in questions]
-            return served_answers(self.server, self.options, requests, _unread)
-        prompts = subject.chat.encode([subject.chat.render(Text(q.text, {})) for q in questions])
-        requests = [
-            Request(q.id, "en", p.text, p.tokens) for q, p in zip(questions, prompts, strict=True)
-        ]
-        for request in requests:
-            subject.require_context(request.id, len(request.tokens) + 1, ())
-        longest = max(len(request.tokens) for request in requests)
-        found = answers(subject, self.options, requests, longest, (), _unread)
-        return ((requests[i].id, row) for i, row in found)
-
-    def unload(self) -> None:
-        if self.subject:
-            self.subject.unload()
+def _voice(name: str, given: dict[str, Any]) -> Respondent:
+    given = {"temperature": _TEMPERATURE} | {k: v for k, v in given.items() if v is not None}
+    voice = Respondent.find(name, Options(**given, generate=True), reply_tokens=_REPLY_TOKENS)
+    if voice.mode == "base":
+        raise UserError(f"{name} is a base model, and this takes one that follows instructions.")
+    return voice

@@ -67,7 +67,9 @@ def _changes(row: dict[str, Any]) -> bool:
     return len(outcomes) > 1 and "Timeout" not in outcomes
 
 
-def check(text: str | Path, *, timeout: float = SECONDS, out: str | Path | None = None) -> Any:
+def check(
+    text: str | Path, *, timeout: float = SECONDS, out: str | Path | None = None
+) -> Judgement | Judgements:
     """A `Judgement` of an argument in English or in formulas, or `Judgements` of a file of them.
 
     `timeout` is the prover's seconds for an argument under a logic. `out` is a table to write.

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from darapti.api.identity import benchmark_identity
 from darapti.api.passes import Capture, run_passes
@@ -25,32 +25,36 @@ from darapti.engine.subject import Subject
 from darapti.errors import UserError, require_choice
 from darapti.options import Options, listed
 from darapti.progress import note, progress
-from darapti.results import Evaluation
+from darapti.results import Evaluation, Labelling
 from darapti.runs.folder import Folder, Row
 
 
+@overload
+def evaluate(model: str | Path, *, arguments: str | Path, **options: Any) -> Labelling: ...
+@overload
+def evaluate(model: str | Path, *, arguments: None = None, **options: Any) -> Evaluation: ...
 def evaluate(
     model: str | Path,
     *,
     out: str | Path | None = None,
     sites: str | Sequence[str] = (),
     positions: str | Sequence[str] | None = None,
+    arguments: str | Path | None = None,
     **options: Any,
-) -> Any:
+) -> Evaluation | Labelling:
     """Ask a model about every item. With `sites`, also keep their activations for `probe`.
 
     With `arguments`, a file or one argument's text, ask about those in place of the benchmark;
     `scenarios`, `sef` and `limit` then apply, and the result is a `Labelling`.
     """
-    if options.get("arguments") is not None:
+    if arguments is not None:
         from darapti.api.evaluate_arguments import evaluate_arguments
 
         if sites or positions:
             raise UserError("Activations are kept for the benchmark alone. Drop --sites.")
-        return evaluate_arguments(model, out=out, **options)
+        return evaluate_arguments(model, arguments=arguments, out=out, **options)
     for name in options.keys() & {"scenarios", "sef", "limit"}:
         raise UserError(f"--{name} applies to a file of arguments. Add --arguments.")
-    options.pop("arguments", None)
     settings = Options(**options)
     if settings.server:
         if sites or settings.force_answer or active():
@@ -115,7 +119,10 @@ class Benchmark:
         """Fail now, if at all, rather than after a folder is made or weights are fetched."""
         subject = self.subject
         subject.hardware(generates=self.generates).require_fit(subject.checkpoint)
-        subject.longest(self.options.items())
+        items = self.options.items()
+        for triplet in {item.triplet for item in items}:
+            subject.chat.require_plain("\n".join(triplet.terms.values()))
+        subject.longest(items)
 
     @contextmanager
     def claim(self, out: str | Path | None, **identity: Any) -> Iterator[Folder]:

@@ -1,28 +1,20 @@
 """`evaluate --arguments`: zero-shot answers on a file of arguments, in any notations."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from darapti.api.evaluate import Benchmark
 from darapti.api.passes import scored_fields
 from darapti.api.replies import (
-    Request,
-    answers,
-    connect,
     require_some_answer,
-    served_answers,
     shard_size,
 )
+from darapti.api.respondent import Questions, Respondent, encoded
 from darapti.benchmark.languages import language_code
-from darapti.benchmark.prompts import Text, require_plain
-from darapti.engine.chat import Encoded
 from darapti.engine.edits import active
-from darapti.engine.names import ModelName
 from darapti.engine.scoring import Query, score
 from darapti.engine.subject import Subject
 from darapti.errors import UserError, require_choice, require_positive
@@ -33,16 +25,12 @@ from darapti.problems import prompts
 from darapti.problems.files import LABELS, names_file, read_problems
 from darapti.problems.problem import Problem
 from darapti.problems.replies import read_label
-from darapti.problems.rows import content_digest, described
+from darapti.problems.rows import Batch, content_digest, described, timed
 from darapti.progress import progress
 from darapti.results import Labelling
 from darapti.runs.folder import Folder, Row
 
 _REPLY_TOKENS = 500
-Questions = Sequence[tuple[str, str]]
-"""Each with its id before it."""
-Batch = dict[str, Row]
-Ask = Callable[[Questions], Iterator[Batch]]
 
 
 @dataclass(frozen=True)
@@ -81,16 +69,14 @@ def evaluate_arguments(
     every = read_problems(arguments, language)
     problems = every[:limit]
 
-    subject = None if settings.server else Subject.find(model, settings)
-    mode = subject.chat.mode if subject else ModelName.parse(model, served=True).mode
-    if mode in ("instruct", "base") and (settings.generate or settings.server):
-        settings = replace(settings, max_tokens=settings.max_tokens or _REPLY_TOKENS)
+    respondent = Respondent.find(model, settings, reply_tokens=_REPLY_TOKENS)
+    subject = respondent.subject
     conditions, left_out = _conditions(
-        problems, settings.notations, list(map(int, chosen)), sef, mode
+        problems, settings.notations, list(map(int, chosen)), sef, respondent.mode
     )
     for question in (question for c in conditions for question in c.questions.values()):
-        (subject.chat.require_plain if subject else require_plain)(question)
-    identity = {
+        respondent.require_plain(question)
+    identity: Row = {
         "kind": "arguments",
         "arguments": content_digest(every),
         "sef": sef,
@@ -100,25 +86,18 @@ def evaluate_arguments(
     }
     facts = {"file": Path(arguments).name if names_file(arguments) else None}
     if subject:
-        local = _Local(Benchmark(subject, settings))
-        local.check(conditions)
-        name, ask = subject.name, local.ask
-        identity, facts = identity | local.identity, facts | subject.facts
-    else:
-        server = connect(model, settings)
-        name, identity = server.name, identity | server.identity
-        ask = partial(_served, server, settings)
-    with Folder.claim(out, name, identity, facts) as folder:
+        _require_fit(subject, conditions, generates=respondent.generates)
+        identity, facts = identity | {"labels": _labels(subject)}, facts | subject.facts
+    with Folder.claim(out, respondent.name, identity | respondent.identity, facts) as folder:
         known = folder.read_json("arguments.json") if folder.has("arguments.json") else {}
         reasons = dict.fromkeys([*known.get("left_out", ()), *left_out])
         folder.write_json("arguments.json", {"left_out": list(reasons)})
         try:
-            _complete(folder, problems, conditions, sef, ask)
+            _complete(folder, problems, conditions, sef, respondent)
         finally:
-            if subject:
-                subject.unload()
+            respondent.unload()
         if not subject:
-            require_some_answer(folder.rows(), server)
+            require_some_answer(folder.rows(), respondent.server)
         return Labelling(folder.path).redraw()
 
 
@@ -157,7 +136,7 @@ def _complete(
     problems: Sequence[Problem],
     conditions: Sequence[_Condition],
     rule: str,
-    ask: Ask,
+    respondent: Respondent,
 ) -> None:
     """One condition at a time, so that each has its own time."""
     done = {row["id"] for row in folder.rows()}
@@ -167,83 +146,47 @@ def _complete(
     with progress(folder.manifest["name"], sum(map(len, todo))) as bar:
         for condition, ids in zip(conditions, todo, strict=True):
             asked = {"notation": condition.notation, "scenario": condition.scenario}
-            for batch in ask([(id, condition.questions[problem]) for id, problem in ids.items()]):
+            questions = [(id, condition.questions[problem]) for id, problem in ids.items()]
+            for batch in _ask(respondent, questions):
                 folder.append({"id": id, **facts[ids[id]], **asked} | batch[id] for id in batch)
                 bar.update(len(batch))
 
 
-def _served(server: Any, options: Options, questions: Questions) -> Iterator[Batch]:
-    requests = [Request(id, "en", question) for id, question in questions]
-    return _timed({id: row} for id, row in served_answers(server, options, requests, read_label))
+def _labels(subject: Subject) -> dict[str, list[str]]:
+    return prompts.labels(cued=subject.chat.mode == "base")
 
 
-def _timed(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Each row gets its share of the time since the batch before."""
-    start = time.perf_counter()
-    for batch in batches:
-        seconds = (time.perf_counter() - start) / len(batch)
-        yield {id: row | {"seconds": seconds} for id, row in batch.items()}
-        start = time.perf_counter()
+def _require_fit(subject: Subject, conditions: Sequence[_Condition], *, generates: bool) -> None:
+    """Fail now, if at all, rather than after a folder is made or weights are fetched."""
+    subject.hardware(generates=generates).require_fit(subject.checkpoint)
+    for condition in conditions:
+        problem = max(condition.questions, key=lambda p: len(condition.questions[p].encode()))
+        longest = condition.id(problem), condition.questions[problem]
+        encoded(subject, [longest], subject.spell(_labels(subject)))
 
 
-@dataclass(frozen=True)
-class _Local:
-    benchmark: Benchmark
+def _ask(respondent: Respondent, questions: Questions) -> Iterator[Batch]:
+    job = partial(_answers, respondent)
+    if subject := respondent.subject:
+        return subject.map(job, sorted(questions, key=itemgetter(1)), shard_size(subject))
+    return job(questions)
 
-    @property
-    def _strings(self) -> dict[str, list[str]]:
-        return prompts.labels(cued=self.benchmark.subject.chat.mode == "base")
 
-    @property
-    def identity(self) -> Row:
-        benchmark = self.benchmark
-        own = benchmark.subject.identity(generates=benchmark.generates)
-        return {**own, "labels": self._strings, "generation": benchmark.generation}
+def _answers(respondent: Respondent, questions: Questions) -> Iterator[Batch]:
+    if subject := respondent.subject:
+        subject.model(generates=respondent.generates).packs(1)  # Not timed.
+        if not respondent.generates:
+            return timed(_scored(subject, questions))
+    return timed({id: row} for id, row in respondent.replies(questions, read_label))
 
-    def check(self, conditions: Sequence[_Condition]) -> None:
-        """Fail now, if at all, rather than after a folder is made or weights are fetched."""
-        subject = self.benchmark.subject
-        subject.hardware(generates=self.benchmark.generates).require_fit(subject.checkpoint)
-        for condition in conditions:
-            problem = max(condition.questions, key=lambda p: len(condition.questions[p].encode()))
-            self._encoded([(condition.id(problem), condition.questions[problem])])
 
-    def _encoded(self, questions: Questions) -> dict[str, Encoded]:
-        subject = self.benchmark.subject
-        prompts = subject.chat.encode(
-            [subject.chat.render(Text(text, {})) for _, text in questions]
-        )
-        encoded = dict(zip(dict(questions), prompts, strict=True))
-        labels = subject.spell(self._strings)
-        for id, prompt in encoded.items():
-            subject.require_context(id, len(prompt.tokens), labels)
-        return encoded
-
-    def ask(self, questions: Questions) -> Iterator[Batch]:
-        subject = self.benchmark.subject
-        return subject.map(self._job, sorted(questions, key=itemgetter(1)), shard_size(subject))
-
-    def _job(self, questions: Questions) -> Iterator[Batch]:
-        self.benchmark.subject.model(generates=self.benchmark.generates).packs(1)  # Not timed.
-        return _timed((self._generated if self.benchmark.generates else self._scored)(questions))
-
-    def _scored(self, questions: Questions) -> Iterator[Batch]:
-        subject = self.benchmark.subject
-        labels, size = subject.spell(self._strings), shard_size(subject)
-        for start in range(0, len(questions), size):
-            encoded = self._encoded(questions[start : start + size])
-            found = score(subject.model(), [Query(p.tokens, labels) for p in encoded.values()])
-            pairs = zip(encoded.items(), found.log_probs.tolist(), strict=True)
-            yield {
-                id: {"prompt": prompt.text, "prompt_tokens": len(prompt.tokens)}
-                | scored_fields(log_probs, LABELS)
-                for (id, prompt), log_probs in pairs
-            }
-
-    def _generated(self, questions: Questions) -> Iterator[Batch]:
-        encoded = self._encoded(questions)
-        requests = [Request(id, "en", prompt.text, prompt.tokens) for id, prompt in encoded.items()]
-        longest = max(len(request.tokens) for request in requests)
-        subject, options = self.benchmark.subject, self.benchmark.options
-        for i, fields in answers(subject, options, requests, longest, (), read_label):
-            yield {requests[i].id: fields | {"prompt_tokens": len(requests[i].tokens)}}
+def _scored(subject: Subject, questions: Questions) -> Iterator[Batch]:
+    labels, size = subject.spell(_labels(subject)), shard_size(subject)
+    for start in range(0, len(questions), size):
+        by_id = encoded(subject, questions[start : start + size], labels)
+        found = score(subject.model(), [Query(prompt.tokens, labels) for prompt in by_id.values()])
+        yield {
+            id: {"prompt": prompt.text, "prompt_tokens": len(prompt.tokens)}
+            | scored_fields(log_probs, LABELS)
+            for (id, prompt), log_probs in zip(by_id.items(), found.log_probs.tolist(), strict=True)
+        }

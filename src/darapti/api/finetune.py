@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from darapti.api.finetune_arguments import Schedule, finetune_arguments
 from darapti.api.identity import benchmark_identity
@@ -15,6 +15,7 @@ from darapti.errors import UserError, require_choice, require_positive
 from darapti.logic.propositions import LOGICS, Logic
 from darapti.logic.sef import RULES
 from darapti.options import OF_THE_BENCHMARK, ModelOptions, listed
+from darapti.results import Labelling
 from darapti.runs.folder import Folder
 from darapti.training.teach import Recipe, teach
 
@@ -39,6 +40,10 @@ class Finetuning:
         )
 
 
+@overload
+def finetune(model: str | Path, *, arguments: str | Path, **options: Any) -> Labelling: ...
+@overload
+def finetune(model: str | Path, *, arguments: None = None, **options: Any) -> Finetuning: ...
 def finetune(
     model: str | Path,
     *,
@@ -52,7 +57,7 @@ def finetune(
     learning_rate: float | None = None,
     out: str | Path | None = None,
     **options: Any,
-) -> Any:
+) -> Finetuning | Labelling:
     """With `logic`, teach it and give a `Finetuning`. With `arguments`, a file of labelled ones,
     train an encoder-decoder on it and give a `Labelling` of its test split, or of `test`."""
     require_positive(steps=steps, epochs=epochs)

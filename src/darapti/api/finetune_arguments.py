@@ -1,7 +1,6 @@
 """`finetune --arguments`: train an encoder-decoder to label arguments in a notation."""
 
 import math
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -20,7 +19,7 @@ from darapti.errors import UserError
 from darapti.options import ModelOptions
 from darapti.problems.files import LABELS, read_problems
 from darapti.problems.problem import Problem
-from darapti.problems.rows import content_digest, described
+from darapti.problems.rows import Batch, content_digest, described, timed
 from darapti.problems.splits import split
 from darapti.progress import note
 from darapti.results import Labelling
@@ -141,12 +140,8 @@ class _Job:
         notation: str,
         rule: str,
     ) -> None:
-        self.folder, self.examples, self.schedule, self.notation = (
-            folder,
-            examples,
-            schedule,
-            notation,
-        )
+        self.folder, self.examples = folder, examples
+        self.schedule, self.notation = schedule, notation
         self.facts = {
             name: described([example.problem for example in examples[name]], rule)
             for name in ("validation", "test")
@@ -190,26 +185,25 @@ class _Job:
         ids = {f"{name}-{epoch}/{e.problem.id}": e for e in self.examples[name]}
         self.module.eval()
         todo, size = [id for id in ids if id not in held], 4 * self.schedule.batch
-        for batch in (todo[i : i + size] for i in range(0, len(todo), size)):
-            start = time.perf_counter()
-            found = self.classifier.log_probs([ids[id].input for id in batch]).tolist()
-            seconds = (time.perf_counter() - start) / len(batch)
+        batches = ({id: ids[id] for id in todo[i : i + size]} for i in range(0, len(todo), size))
+        asked = {"split": name, "epoch": epoch, "notation": self.notation, "scenario": None}
+        for batch in timed(map(self._scored, batches)):
             self.folder.append(
-                {
-                    "id": id,
-                    "split": name,
-                    "epoch": epoch,
-                    **self.facts[name][ids[id].problem.id],
-                    "notation": self.notation,
-                    "scenario": None,
-                    "prompt": ids[id].text,
-                    "prompt_tokens": len(ids[id].input.tokens),
-                    "cut": ids[id].input.cut,
-                    "seconds": seconds,
-                    **scored_fields(log_probs, LABELS),
-                }
-                for id, log_probs in zip(batch, found, strict=True)
+                {"id": id, **asked, **self.facts[name][ids[id].problem.id], **row}
+                for id, row in batch.items()
             )
+
+    def _scored(self, examples: Mapping[str, _Example]) -> Batch:
+        found = self.classifier.log_probs([example.input for example in examples.values()])
+        return {
+            id: {
+                "prompt": example.text,
+                "prompt_tokens": len(example.input.tokens),
+                "cut": example.input.cut,
+                **scored_fields(log_probs, LABELS),
+            }
+            for (id, example), log_probs in zip(examples.items(), found.tolist(), strict=True)
+        }
 
     def _inputs(self) -> Row:
         every = [example.input for part in self.examples.values() for example in part]

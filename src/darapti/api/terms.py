@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from darapti.benchmark.languages import language_code
 from darapti.benchmark.terms import located_triplets
@@ -14,6 +14,9 @@ from darapti.errors import UserError, require_positive
 from darapti.logic.propositions import TERMS
 from darapti.options import listed
 from darapti.tables import write_table
+
+if TYPE_CHECKING:
+    from darapti.api.build_terms import Construction
 
 MOST = 30_000
 
@@ -67,7 +70,7 @@ def _write(out: str | Path, words: Iterator[str], prefix: str, count: int, langu
     return Path(out)
 
 
-def build(model: str | Path, **options: Any) -> Any:
+def build(model: str | Path, **options: Any) -> "Construction":
     """Have `model` write triplets, and a panel of `validators` vet them. See `build_terms`."""
     from darapti.api.build_terms import build_terms
 

@@ -160,8 +160,6 @@ class Subject:
 
     def longest(self, items: Sequence[Item]) -> int:
         """The tokens of the wordiest triplet's longest prompt, which must fit the context."""
-        for triplet in {item.triplet for item in items}:
-            self.chat.require_plain("\n".join(triplet.terms.values()))
         sizes = {t: len("".join(t.terms.values()).encode()) for t in {i.triplet for i in items}}
         wordiest = max(sizes, key=lambda triplet: (sizes[triplet], triplet.id))
         return max(len(e.tokens) for e in self.encode([i for i in items if i.triplet == wordiest]))

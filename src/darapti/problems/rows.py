@@ -1,11 +1,14 @@
 """What a run records of a problem."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+import time
+from collections.abc import Iterable, Iterator, Sequence
 
 from darapti.logic.propositions import LOGICS
 from darapti.problems.problem import Problem, proved
-from darapti.runs.folder import digest
+from darapti.runs.folder import Row, digest
+
+Batch = dict[str, Row]
+"""Rows by their ids."""
 
 
 def content_digest(problems: Iterable[Problem]) -> str:
@@ -18,7 +21,7 @@ def content_digest(problems: Iterable[Problem]) -> str:
     )
 
 
-def described(problems: Sequence[Problem], rule: str) -> dict[str, dict[str, Any]]:
+def described(problems: Sequence[Problem], rule: str) -> dict[str, Row]:
     """For each id: its labels, and whether its formulas support the one that the file gives."""
     found = {}
     for problem, outcomes in proved(problems):
@@ -33,3 +36,12 @@ def described(problems: Sequence[Problem], rule: str) -> dict[str, dict[str, Any
             "content": problem.content,
         }
     return found
+
+
+def timed(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Each row gets its share of the time since the batch before."""
+    start = time.perf_counter()
+    for batch in batches:
+        seconds = (time.perf_counter() - start) / len(batch)
+        yield {id: row | {"seconds": seconds} for id, row in batch.items()}
+        start = time.perf_counter()
