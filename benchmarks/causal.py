@@ -43,11 +43,9 @@ def attribute(setting):
 
     def screened(_):
         model, query = subject.model(), Query(target, labels)
-        given, own = (
-            CleanPass(model, Query(t, labels), sites).activations for t in (source, target)
-        )
+        given = CleanPass(model, Query(source, labels), sites).activations
         cells = [[Patch(site, ((at, at),))] for site in sites for at in range(len(target))]
-        return torch.tensor(attributed(model, query, cells, given, own))
+        return torch.tensor(attributed(model, query, cells, given))
 
     (expected, theirs), (found, ours) = timed(by_hand, [0]), timed(screened, [0])
     return compared(

@@ -140,6 +140,34 @@ def test_a_thinking_model_is_patched_and_steered(hybrid, terms, way, monkeypatch
     assert any(row["direction@+500"] != row["direction@-500"] for row in margins)
 
 
+def test_saved_traces_give_what_generating_them_gives(hybrid, terms, monkeypatch):
+    def verdict(reply, read, language, finished):
+        return {"reply": reply, "verdict": "valid", "status": "ok"}
+
+    monkeypatch.setattr(replies, "reply_fields", verdict)
+    model, asked = f"{hybrid}:thinking", {"terms": terms, "triplets": 2}
+    probed = darapti.probe(hybrid, terms=terms, triplets=8, forms=FEW, contrasts="needs-import")
+    steering = {"direction": probed, "contrast": "needs-import", "doses": [1], "random": 1}
+    own = {"forms": "AAA-1,AAI-3,AAI-3+minor", "max_tokens": 6, "system": "Be brief."}
+    traces = darapti.evaluate(model, terms=terms, triplets=8, **own)
+    patched = darapti.patch(model, sites=SITE, **asked, **own).rows
+    steered = darapti.steer(model, **steering, **asked, **own).rows
+
+    monkeypatch.setattr(replies.Generator, "__call__", None)
+    again = darapti.patch(model, sites=SITE, traces=traces, **asked).rows
+    assert again.margin.dropna().tolist() == patched.margin.dropna().tolist() != []
+    again = darapti.steer(model, traces=traces, forms="AAA-1,AAI-3,EAO-2", **steering, **asked).rows
+    bare = steered[steered.existence.isna()]
+    assert again.margins.dropna().tolist() == bare.margins.dropna().tolist()
+    for wrong, message in (
+        ({"thinking": "regenerate"}, "applies to --thinking replay"),
+        ({"pairs": "control"}, "no replies to these items"),
+        ({"forms": "EAO-2"}, "none of these --forms"),
+    ):
+        with pytest.raises(darapti.UserError, match=message):
+            darapti.patch(model, traces=traces, **asked, **wrong)
+
+
 def test_an_edit_equals_a_hook_and_has_runs_of_its_own(hybrid):
     options = {"triplets": 1, "languages": "en", "forms": "AAA-1,AAI-3"}
     plain = darapti.evaluate(hybrid, **options)

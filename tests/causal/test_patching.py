@@ -80,7 +80,7 @@ def test_attribution_is_the_limit_of_small_patches(architecture):
     sites, source, target = passes(architecture, ["resid", "heads"], BRANCHING)
     cells = [[Patch(site, EVERYWHERE[-3:], 1 if len(site.shape) > 1 else None)] for site in sites]
     own, given = target.activations, source.activations
-    slopes = attributed(target.model, target.query, cells, given, own)
+    slopes = attributed(target.model, target.query, cells, given)
     up, down = (
         torch.tensor(
             exact(

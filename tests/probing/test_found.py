@@ -119,3 +119,9 @@ def test_a_small_sample_cannot_tell():
     result = analyse("existence", table, table.kind == "right")
     assert (result["found"], result["status"]) == (False, "cannot tell")
     assert "at least 8 triplets" in result["reason"]
+
+
+def test_a_null_that_nothing_could_beat_cannot_tell(table):
+    few = table[table.form.isin(["AAI-1", "AEO-2", "AAI-3", "EAO-4", "AAI-2", "AEO-1"])]
+    result = analyse("existence", few, few.kind == "right")
+    assert result["status"] == "cannot tell" and "perfect probe" in result["reason"]

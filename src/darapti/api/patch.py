@@ -32,24 +32,27 @@ def patch(
     direction: str | Path | Result | None = None,
     contrast: str = "existence",
     thinking: str = "replay",
+    traces: str | Path | None = None,
     **options: Any,
 ) -> Patching:
     """Patch between the two prompts of each pair, or with `source`, between two checkpoints.
 
     `pairs` is a kind of pair or a table of your own. `direction` is a probed run: its direction
-    is patched alone, beside the whole activation.
+    is patched alone, beside the whole activation. `traces` is a run of replies to replay in place
+    of generating.
     """
-    settings = Options(**options)
     by = by or ("all" if source else "role")
     require_choice("alignment", by, ("role", "token", "all"))
     require_choice("method", method, ("exact", "screen"))
-    taker = Bench.of(model, settings, thinking)
+    taker = Bench.of(model, Options(**options), thinking, traces)
     giver = _donor(taker, source) if source else taker
     if taker.regenerates and method == "screen":
         raise UserError("A sampled reply has no gradient to screen with. Use --method exact.")
     units = _units(taker, listed(sites, "sites"))
     probed = Folder(Path(direction)) if direction else None
-    chosen = _pairs(pairs, settings, probed, across=bool(source))
+    chosen = _pairs(pairs, taker.options, probed, across=bool(source))
+    available = taker.available([pair.target for pair in chosen])
+    chosen = [pair for pair in chosen if pair.target.id in available]
     sweep = Sweep(giver, taker, chosen, units, by)
     along = _directions(probed, contrast, sweep) if probed else {}
     identity = {

@@ -9,20 +9,19 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from darapti.api.evaluate import Benchmark, concluded
-from darapti.api.identity import benchmark_identity
 from darapti.api.passes import Capture, lens_key
+from darapti.api.traces import Traces
 from darapti.benchmark.items import Item
 from darapti.benchmark.traces import STEPS, up_to_answer
 from darapti.engine.subject import Subject
 from darapti.errors import UserError, require_choice
 from darapti.files import write_whole
-from darapti.logic.notations import NATURAL
 from darapti.options import Options, listed
 from darapti.probing.analysis import Analysis
 from darapti.probing.contrasts import CONTRASTS, Design, examples
 from darapti.probing.search import Place, cannot_tell, obstacle
 from darapti.results import Probing
-from darapti.runs.folder import Folder, Row, digest
+from darapti.runs.folder import Folder, Row
 from darapti.tables import column_name, read_table
 
 TRIPLETS = 16
@@ -46,9 +45,9 @@ def probe(
     `traces` is a run of replies, as from a server, to replay in place of generating.
     """
     settings = Options(**options)
-    source = Folder(Path(traces)) if traces else None
+    source = Traces.at(traces) if traces else None
     if source:
-        settings = _as_asked(source, settings)
+        settings = source.as_asked(settings)
     elif settings.server:
         raise UserError("A server gives no activations. Evaluate there, then probe with --traces.")
     elif settings.triplets is None:
@@ -59,11 +58,7 @@ def probe(
     names = listed(usual if contrasts is None else contrasts, "contrasts")
     own = _own_labels(labels, names)
     chosen, at = subject.sites.select(listed(sites, "sites")), benchmark.positions(positions)
-    if source and source.manifest.get("mode") not in (None, subject.chat.mode):
-        raise UserError(f"The traces were made as :{source.manifest['mode']}. Name that mode.")
-    origin = {}
-    if source:
-        origin = {"traces": digest(source.manifest), "generation": source.manifest["generation"]}
+    origin = source.identity(subject) if source else {}
     with benchmark.claim(out, **origin) as folder:
         items = settings.items(readings="stance" in names)
         if source:
@@ -161,32 +156,7 @@ def _own_labels(file: str | Path | None, names: Sequence[str]) -> dict[str, dict
     return labels
 
 
-def _as_asked(source: Folder, options: Options) -> Options:
-    """The options under which the traces were made. Terms and template files are the caller's."""
-    manifest = source.manifest
-    if not manifest.get("generation") or "prompts" not in manifest:
-        raise UserError(f"{source.path} holds no generated replies. Name a run of `evaluate`.")
-    options = replace(
-        options,
-        **{name: manifest[name] for name in ("prompt", "wording", "system", "seed")},
-        languages=",".join(manifest["languages"]),
-        forms=",".join(manifest["forms"]),
-        notation=manifest.get("notation", NATURAL),
-        generate=True,
-    )
-    identity = benchmark_identity(options, completion=manifest["mode"] == "base")
-    for name in ("terms", "template"):
-        if identity[name] != manifest[name]:
-            raise UserError(f"Give the --{name} that {source.path} was made with.")
-    return options
-
-
-def _copy_traces(source: Folder, folder: Folder, items: Sequence[Item]) -> list[Item]:
-    asked = {item.triplet for item in items}
-    rows = [row for row in source.rows() if row["status"] != "error"]
-    rows = [row for row in rows if Item.from_row(row).triplet in asked]
-    if not rows:
-        raise UserError(f"{source.path} holds no replies yet. Run its command again.")
-    held = {row["id"] for row in folder.rows()}
+def _copy_traces(source: Traces, folder: Folder, items: Sequence[Item]) -> list[Item]:
+    rows, held = source.rows(items), {row["id"] for row in folder.rows()}
     folder.append(row for row in rows if row["id"] not in held)
     return [Item.from_row(row) for row in rows]

@@ -41,26 +41,30 @@ def steer(
     doses: str | Sequence[float] = (0.5, 1, 2, 4),
     random: int = 39,
     thinking: str = "replay",
+    traces: str | Path | None = None,
     **options: Any,
 ) -> Steering:
     """Steer with the mean difference from `direction`, a probed run of this or a related model.
 
     Without one, the model is probed first. Each dose, in gaps between the class means, is both
-    added and removed.
+    added and removed. `traces` is a run of replies to replay in place of generating.
     """
-    settings, sizes = Options(**options), _read_doses(doses)
+    sizes = _read_doses(doses)
     if position:
         require_choice("position", position, _POSITIONS)
     if random < 0:
         raise UserError(f"random must be 0 or more, not {random}.")
-    bench = Bench.of(model, settings, thinking)
+    bench = Bench.of(model, Options(**options), thinking, traces)
     subject = bench.subject
     if direction is None:
         options.pop("triplets", None)
-        direction = probe(model, contrasts=[contrast], **options)
+        direction = probe(model, contrasts=[contrast], traces=traces, **options)
     probed = Folder(Path(direction))
     chosen = _direction(probed, contrast, site and subject.sites[site].name, position)
     at = position or (chosen.position if chosen.position in _POSITIONS else "prompt")
+    items = build_items(held_out(bench.options, probed), bench.options.patterns)
+    available = bench.available(items)
+    items = [item for item in items if item.id in available]
     chosen.require_related(bench.basis(), subject.name)
     eraser = _eraser(probed, chosen)
     conditions = Conditions.of(
@@ -68,7 +72,7 @@ def steer(
         chosen.vector,
         sizes,
         random=random,
-        seed=settings.seed,
+        seed=bench.options.seed,
         eraser=eraser,
     )
     identity = {
@@ -86,16 +90,15 @@ def steer(
     facts = subject.facts | {"source_name": probed.manifest["name"], "target_name": subject.name}
     with Folder.claim(out, f"steer {subject.name}", identity, facts) as folder:
         try:
-            _complete(folder, bench, conditions, probed, at)
+            _complete(folder, bench, conditions, items, at)
         finally:
             subject.unload()
         return Steering(folder.path).redraw()
 
 
 def _complete(
-    folder: Folder, bench: Bench, conditions: Conditions, probed: Folder, at: str
+    folder: Folder, bench: Bench, conditions: Conditions, items: Sequence[Item], at: str
 ) -> None:
-    items = build_items(held_out(bench.options, probed), bench.options.patterns)
     traces = bench.traces(folder, items)
     held = {row["id"] for row in folder.rows()}
     if "ordinary-text" not in held:

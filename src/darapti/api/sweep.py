@@ -170,12 +170,10 @@ class Sweep:
         first = next((at for at, (a, b) in same if a != b), 0) * (self.source is self.target)
         live = {n: c for n, c in cells.items() if any(max(p.links[-1]) >= first for p in c)}
         patches, margin = list(live.values()), (given.clean or {})["margin"]
-        clean, margins = bench.start(taker, self.sites)
         if stage.name == "attribution":
-            moved = attributed(
-                bench.model, taker.query, patches, given.activations, clean.activations
-            )
+            moved = attributed(bench.model, taker.query, patches, given.activations)
         else:
+            _, margins = bench.start(taker)
             found = exact(margins, taker.query, patches, given.activations, along=along)
             moved = [patched - margin for patched in found]
         return {

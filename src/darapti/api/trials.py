@@ -7,8 +7,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from darapti.api.evaluate import Benchmark
+from darapti.api.evaluate import Benchmark, concluded
 from darapti.api.replies import Request, answers, shard_size
+from darapti.api.traces import Traces
 from darapti.benchmark.items import Item
 from darapti.benchmark.prompts import Text
 from darapti.benchmark.terms import Triplet, balanced_sample
@@ -28,6 +29,7 @@ from darapti.runs.folder import Folder, Row
 
 TRIPLETS = 4
 WAYS = ("replay", "regenerate")
+_SAVED_FIELDS = ("prompt", "reply", "verdict", "status")
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,24 @@ class Bench:
     subject: Subject
     options: Options
     way: str
+    saved: Traces | None = None
 
     @classmethod
-    def of(cls, model: str | Path, options: Options, way: str) -> "Bench":
+    def of(
+        cls, model: str | Path, options: Options, way: str, traces: str | Path | None = None
+    ) -> "Bench":
         require_choice("way to treat thinking", way, WAYS)
         if options.server or options.samples > 1:
             raise UserError("Interventions need a local model and one sample of each item.")
+        saved = Traces.at(traces) if traces else None
+        options = saved.as_asked(options) if saved else options
         subject = Subject.find(model, options)
+        if saved and (way != "replay" or not subject.reasons):
+            raise UserError("--traces applies to --thinking replay, in a model that reasons.")
         if subject.interventions:
             raise UserError("`patch` and `steer` make their own edits. Leave `intervene` first.")
         Benchmark(subject, options).check()
-        return cls(subject, options, way if subject.reasons else WAYS[options.generate])
+        return cls(subject, options, way if subject.reasons else WAYS[options.generate], saved)
 
     @property
     def regenerates(self) -> bool:
@@ -69,10 +78,24 @@ class Bench:
 
     def identity(self) -> Row:
         dtype = self.subject.hardware(generates=self.regenerates).dtype
-        return Benchmark(self.subject, self.options).identity() | {
+        return {
+            **Benchmark(self.subject, self.options).identity(),
+            **(self.saved.identity(self.subject) if self.saved else {}),
             "thinking": self.way,
             "dtype": dtype,
         }
+
+    def available(self, sides: Sequence[Item | OwnText]) -> set[str]:
+        """The ids of those that can be run: with saved traces, those that reached a verdict."""
+        ids = {side.id for side in sides}
+        if self.saved and not (ids := ids & self._saved_rows(sides).keys()):
+            raise UserError(f"No trace of these items in {self.saved.folder.path} gave a verdict.")
+        return ids
+
+    def _saved_rows(self, sides: Sequence[Item | OwnText]) -> dict[str, Row]:
+        items = [side for side in sides if isinstance(side, Item)]
+        rows = self.saved.rows(items) if self.saved else []
+        return {row["id"]: row for row in rows if concluded(row)}
 
     def trial(self, side: Item | OwnText, trace: str | None = None) -> Trial:
         subject = self.subject
@@ -95,7 +118,14 @@ class Bench:
         if self.regenerates or not self.subject.reasons:
             return {}
         held = {row["id"] for row in folder.rows()}
-        todo = [self.trial(side) for side in dict.fromkeys(sides) if f"trace/{side.id}" not in held]
+        lacking = [side for side in dict.fromkeys(sides) if f"trace/{side.id}" not in held]
+        saved = self._saved_rows(sides)
+        folder.append(
+            _trace_row(side.id, {field: saved[side.id][field] for field in _SAVED_FIELDS})
+            for side in lacking
+            if side.id in saved
+        )
+        todo = [self.trial(side) for side in lacking if side.id not in saved]
         with progress("Traces", len(todo)) as bar:
             for row in self.subject.map(self._trace_rows, todo, shard_size(self.subject)):
                 folder.append([row])
@@ -104,7 +134,7 @@ class Bench:
 
     def _trace_rows(self, trials: Sequence[Trial]) -> Iterator[Row]:
         for i, fields in self._answers(trials, ()):
-            yield {"id": f"trace/{trials[i].id}", "stage": "trace", **fields}
+            yield _trace_row(trials[i].id, fields)
 
     def basis(self) -> Tensor:
         return self.subject.basis(generates=self.regenerates)
@@ -124,6 +154,10 @@ class Bench:
         requests = [Request(t.id, t.language, t.prompt.text, t.query.tokens) for t in trials]
         longest = max(len(request.tokens) for request in requests)
         return answers(self.subject, self.options, requests, longest, edits)
+
+
+def _trace_row(id: str, fields: Row) -> Row:
+    return {"id": f"trace/{id}", "stage": "trace", **fields}
 
 
 def held_out(options: Options, probed: Folder | None) -> list[Triplet]:

@@ -92,7 +92,6 @@ def attributed(
     query: Query,
     cells: Sequence[Sequence[Patch]],
     given: Mapping[Site, Tensor],
-    own: Mapping[Site, Tensor],
 ) -> list[float]:
     """Each cell's change of the margin to first order, from one forward and one backward pass."""
     device = model.module.device
@@ -103,7 +102,10 @@ def attributed(
     for position in range(len(query.tokens)):
         query = query.marked([position], position + 1)
 
+    own = {site: torch.zeros(nudge.shape) for site, nudge in nudges.items()}
+
     def nudge(site: Site, activations: Tensor, marks: Tensor) -> Tensor:
+        own[site][marks] = activations.detach().float().cpu()
         return activations + nudges[site][marks].to(activations)
 
     edits = [Edit(site, partial(nudge, site)) for site in nudges]
@@ -115,7 +117,7 @@ def attributed(
     def change(patch: Patch) -> float:
         givers, takers = map(list, zip(*patch.links, strict=True))
         site = patch.site
-        terms = slopes[site][takers] * (given[site][givers].float() - own[site][takers].float())
+        terms = slopes[site][takers] * (given[site][givers].float() - own[site][1:][takers])
         return float((terms if patch.head is None else terms[:, patch.head]).sum())
 
     return [sum(map(change, cell)) for cell in cells]

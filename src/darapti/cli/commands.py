@@ -3,7 +3,7 @@
 import json as json_module
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
@@ -77,7 +77,12 @@ def evaluate(
         limit: For --arguments: only this many of the first rows.
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
-    own = {"arguments": arguments, "scenarios": scenarios, "sef": sef, "limit": limit}
+    own: dict[str, Any] = {
+        "arguments": arguments,
+        "scenarios": scenarios,
+        "sef": sef,
+        "limit": limit,
+    }
     own = {name: value for name, value in own.items() if value is not None}
     if dry_run and own:
         raise UserError("--dry-run covers the benchmark alone. Try --limit instead.")
@@ -111,7 +116,7 @@ def probe(
         sites: From resid, attn, mlp, heads, or names such as blocks.12.hook_resid_post.
         positions: Roles such as existence-premise, conclusion or answer (the default), or all.
         labels: A table with item ids and your own true-or-false columns.
-        traces: A run of generated replies, as from a server, to replay.
+        traces: A run of generated replies, as from a server, to replay. --forms narrows it.
     """
     result = darapti.probe(
         model, out=output.out, contrasts=contrasts, sites=sites, positions=positions,
@@ -143,6 +148,7 @@ def patch(
     direction: Path | None = None,
     contrast: str = "existence",
     thinking: Literal["replay", "regenerate"] = "replay",
+    traces: Path | None = None,
     output: Output = OUTPUT,
     options: Shared = None,
 ) -> None:
@@ -160,10 +166,12 @@ def patch(
         direction: A probed run. Its direction is patched alone, beside the whole activation.
         contrast: Which of that run's directions.
         thinking: Replay one trace that is cut before its verdict, or generate again.
+        traces: A run of generated replies to replay, in place of generating them.
     """
     result = darapti.patch(
         model, out=output.out, pairs=pairs, source=source, sites=sites, by=by, method=method,
-        direction=direction, contrast=contrast, thinking=thinking, **given(options),
+        direction=direction, contrast=contrast, thinking=thinking, traces=traces,
+        **given(options),
     )  # fmt: skip
     show(result, output.json)
 
@@ -180,6 +188,7 @@ def steer(
     doses: str = "0.5,1,2,4",
     random: int = 39,
     thinking: Literal["replay", "regenerate"] = "replay",
+    traces: Path | None = None,
     output: Output = OUTPUT,
     options: Shared = None,
 ) -> None:
@@ -194,10 +203,12 @@ def steer(
         doses: Multiples of the gap between the class means. Each is added and removed.
         random: How many random directions of the same length to compare with.
         thinking: Replay one trace that is cut before its verdict, or generate again.
+        traces: A run of generated replies to replay, in place of generating them.
     """
     result = darapti.steer(
         model, out=output.out, direction=direction, contrast=contrast, site=site,
-        position=position, doses=doses, random=random, thinking=thinking, **given(options),
+        position=position, doses=doses, random=random, thinking=thinking, traces=traces,
+        **given(options),
     )  # fmt: skip
     show(result, output.json)
 
@@ -329,8 +340,6 @@ def finetune(
         sef: For --arguments: the categories as defined (the default) or as published.
         learning_rate: By default a peak of 1e-4 for --logic, and 1e-5 for --arguments.
     """
-    result = darapti.finetune(
-        model, out=output.out, logic=logic, blocks=blocks, steps=steps, arguments=arguments,
-        test=test, epochs=epochs, sef=sef, learning_rate=learning_rate, **given(options),
-    )  # fmt: skip
-    show(result, output.json)
+    own: dict[str, Any] = {"logic": logic, "blocks": blocks, "steps": steps, "sef": sef}
+    own |= {"arguments": arguments, "test": test, "epochs": epochs, "learning_rate": learning_rate}
+    show(darapti.finetune(model, out=output.out, **own, **given(options)), output.json)

@@ -81,6 +81,10 @@ class Analysis:
             for step, texts in self.texts.items()
         }
         if failed := [name for name, passed in result["checks"].items() if not passed]:
+            if result["threshold"] >= 1:
+                return result | cannot_tell(
+                    "even a perfect probe would not beat the null on so few forms and triplets"
+                )
             if failed == ["decoys"] and np.isnan(result["decoy_effect"]):
                 return result | cannot_tell("the sample has no controls with existence premises")
             reason = f"it fails against {', '.join(failed)}"
