@@ -7,6 +7,7 @@ import torch
 
 import darapti
 from darapti.cli import main
+from darapti.options import Options
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     torch.set_num_threads(1)
@@ -106,3 +107,21 @@ def refusal(capsys):
         return error
 
     return run
+
+
+@pytest.fixture
+def few_items(monkeypatch):
+    """Whatever a script or an example asks for, it gets 8 forms, 8 triplets and short replies."""
+    monkeypatch.setattr(Options, "budget", lambda self, mode: 2)
+    few = "AAA-1,AAI-2,AAI-1,AAI-3,AAI-1+minor,AAI-1+middle,AAI-3+minor,AAI-3+middle"
+
+    def smaller(verb, most):
+        def run(*models, **options):
+            if "arguments" not in options:
+                options |= {"forms": few, "triplets": min(options.get("triplets") or most, most)}
+            return verb(*models, **options)
+
+        return run
+
+    for name, most in {"evaluate": 8, "probe": 8, "study": 8, "patch": 2, "steer": 2}.items():
+        monkeypatch.setitem(vars(darapti), name, smaller(getattr(darapti, name), most))

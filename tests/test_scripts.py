@@ -1,6 +1,5 @@
-"""The studies and the manual's examples run, here on tiny models and a few items."""
+"""The studies run, here on tiny models and a few items."""
 
-import json
 import re
 import runpy
 import shutil
@@ -10,25 +9,9 @@ import pytest
 import tiny
 from api.mock_server import completion, serving
 
-import darapti
-from darapti.options import Options
-
 ROOT = Path(__file__).parent.parent
-FEW = "AAA-1,AAI-2,AAI-1,AAI-3,AAI-1+minor,AAI-1+middle,AAI-3+minor,AAI-3+middle"
-
-
-@pytest.fixture(autouse=True)
-def few_items(monkeypatch):
-    monkeypatch.setattr(Options, "budget", lambda self, mode: 2)
-
-    def smaller(verb):
-        def run(*models, **options):
-            return verb(*models, **options | ({} if "arguments" in options else {"forms": FEW}))
-
-        return run
-
-    for name in ("evaluate", "probe", "patch", "steer"):
-        monkeypatch.setitem(vars(darapti), name, smaller(getattr(darapti, name)))
+AFTER_OTHERS = ("conditions", "claims")
+pytestmark = pytest.mark.usefixtures("few_items")
 
 
 def run(script, **arguments):
@@ -36,7 +19,9 @@ def run(script, **arguments):
 
 
 @pytest.mark.parametrize(
-    "script", sorted((ROOT / "experiments").glob("*.py")), ids=lambda p: p.stem
+    "script",
+    sorted(s for s in ROOT.glob("experiments/*.py") if s.stem not in AFTER_OTHERS),
+    ids=lambda p: p.stem,
 )
 def test_an_experiment(script, hybrid, t5, capsys):
     main, stories = runpy.run_path(script)["main"], tiny.story_rows(6)
@@ -55,23 +40,17 @@ def test_the_probing_and_causal_studies(hybrid, capsys):
     run("hooks/components.py", model=hybrid, triplets=1)
     run("hooks/own_edit.py", model=hybrid)
     run("hooks/across_checkpoints.py", before=hybrid, after=other, triplets=1)
-    direction = darapti.probe(hybrid, languages="en")
-    run("hooks/thinking.py", direction=direction, model=f"{hybrid}:thinking", triplets=1)
+    run("probes/scale.py", families=(hybrid, other), triplets=2)
+    assert capsys.readouterr().out.count("Report: ") == 6
+
+
+def test_the_studies_of_a_thinking_model(hybrid, monkeypatch, capsys):
+    def any_verdict(reply, read, language, finished):
+        """A random model states none."""
+        return {"reply": reply, "verdict": "valid" if len(reply) % 2 else "invalid", "status": "ok"}
+
+    monkeypatch.setattr("darapti.api.replies.reply_fields", any_verdict)
+    run("experiments/thinking.py", model=hybrid)
+    for script in ("experiments/conditions.py", "probes/thinking.py", "hooks/thinking.py"):
+        run(script)
     assert capsys.readouterr().out.count("Report: ") == 7
-
-
-def test_the_examples_of_the_python_api(hybrid, capsys):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
-    exec("\n".join(blocks).replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(hybrid)), {})
-    assert "+plus-2" in capsys.readouterr().out and Path("layers.pdf").exists()
-
-
-def test_the_notebook(hybrid, monkeypatch, capsys):
-    monkeypatch.undo()
-    monkeypatch.chdir(hybrid.parent)
-    cells = json.loads((ROOT / "docs/tour.ipynb").read_text())["cells"]
-    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    code = re.sub("^%.*", "", code, flags=re.MULTILINE)
-    exec(code.replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(hybrid)), {})
-    low, _, high = re.findall(r"dose [-+]\d: \w+, margin (\S+),", capsys.readouterr().out)
-    assert low != high
