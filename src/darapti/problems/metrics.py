@@ -45,13 +45,13 @@ def _figures(confusion: Floats) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class _Tally:
+class Tally:
     stories: list[str]
     counts: Floats
     """[story, label, answer]"""
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "_Tally":
+    def of(cls, rows: Sequence[Row]) -> "Tally":
         stories = {story: i for i, story in enumerate(dict.fromkeys(r["story"] for r in rows))}
         counts = np.zeros((len(stories), len(LABELS), len(ANSWERS)))
         for row in rows:
@@ -81,7 +81,7 @@ def _accuracy(rows: Sequence[Row], truth: str = "label") -> dict[str, Any]:
 def _summary(rows: Sequence[Row]) -> dict[str, Any] | None:
     if not rows:
         return None
-    tally = _Tally.of(rows)
+    tally = Tally.of(rows)
     confusion, figures = tally.counts.sum(0), tally.estimates
     commonest = int(confusion.sum(1).argmax())
     constant = _figures(np.outer(confusion.sum(1), np.arange(len(ANSWERS)) == commonest))
@@ -106,7 +106,7 @@ def _summary(rows: Sequence[Row]) -> dict[str, Any] | None:
     }
 
 
-def _change(a: _Tally, b: _Tally, names: Sequence[str]) -> dict[str, Any]:
+def _change(a: Tally, b: Tally, names: Sequence[str]) -> dict[str, Any]:
     """`b` less `a`, in the mean of some figures."""
     change, draws = (
         np.mean([after[name] - before[name] for name in names], axis=0)
@@ -122,7 +122,7 @@ def _difference(before: Sequence[Row], after: Sequence[Row]) -> dict[str, Any]:
     for view in VIEWS:
         sides = [_view(rows, view) for rows in (before, after)]
         shared = set.intersection(*({row["problem"] for row in rows} for rows in sides))
-        a, b = (_Tally.of([row for row in rows if row["problem"] in shared]) for rows in sides)
+        a, b = (Tally.of([row for row in rows if row["problem"] in shared]) for rows in sides)
         found[view] = {"rows": len(shared), **_change(a, b, ["macro_f1"])} if shared else None
     return found
 
@@ -133,7 +133,7 @@ def _belief_bias(rows: Sequence[Row]) -> dict[str, Any] | None:
     shared = set.intersection(*({row["label"] for row in group} for group in groups))
     if not shared:
         return None
-    against, along = map(_Tally.of, groups)
+    against, along = map(Tally.of, groups)
     return {
         "congruent": _accuracy(groups[1]),
         "incongruent": _accuracy(groups[0]),
@@ -193,7 +193,7 @@ def measure(rows: Sequence[Row]) -> dict[str, Any]:
             if notation != first and (first, s) in parts
         ],
         "validation": [
-            {"epoch": epoch, "macro_f1": _Tally.of(part).estimates["macro_f1"]}
+            {"epoch": epoch, "macro_f1": Tally.of(part).estimates["macro_f1"]}
             for epoch, part in split_by(validation, lambda row: row["epoch"]).items()
         ],
     }
