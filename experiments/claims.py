@@ -38,13 +38,14 @@ class Figure:
 class Claim:
     text: str
     test: str
-    before: Figure
-    after: Figure
+    before: Figure | None
+    after: Figure | None
     side: int
     bound: float = 0
 
     def row(self, tests: int) -> list[str]:
-        a, b = self.before, self.after
+        if not ((a := self.before) and (b := self.after)):
+            return [self.text, self.test, "", "", "not run"]
         change, clusters = b.estimate - a.estimate, min(a.clusters, b.clusters)
         sample = f"{clusters} {a.unit}"
         if not (interval := t_interval(change, b.draws - a.draws, clusters)):
@@ -66,18 +67,23 @@ def rows_of(run: Path, **wanted: Any) -> list[Row]:
     return [row for row in Folder(run).rows() if all(row[k] == v for k, v in wanted.items())]
 
 
-def on_benchmark(rows: list[Row], name: str) -> Figure:
+def on_benchmark(rows: list[Row], name: str) -> Figure | None:
+    if not rows:
+        return None
     tally = Tally.of(rows)
     able = bool(tally.competent)
+    # A model that always gives one answer has a perfect Cons, and no stance.
+    defined = 1 if able or name not in ("cons", "stance") else np.nan
     if name == "cons":
         counts = tally.counts.sum(0)[tally.where("valid", "contested")]
-        steady, shares = 100 * (counts[:, :2].max(1) == counts.sum(1)), weights(range(len(counts)))
+        steady = 100 * defined * (counts[:, :2].max(1) == counts.sum(1))
+        shares = weights(range(len(counts)))
         return Figure(steady.mean(), shares @ steady / shares.sum(1), len(counts), "forms", able)
 
     def read(figures: dict[str, Any]) -> Any:
         if name == "acc_m":  # A sample of forms counts as the paper's 15 and 9 would.
             return (15 * figures["rec_v"] + 9 * figures["rec_i"]) / 24
-        return figures[name] if able or name != "stance" else figures[name] * np.nan
+        return defined * figures[name]
 
     return Figure(read(tally.estimates), read(tally.draws), len(tally.triplets), "triplets", able)
 
@@ -97,11 +103,14 @@ def on_folio(rows: list[Row], name: str) -> Figure:
 
 def syllogistic_probe(home: Path) -> Iterator[Claim]:
     def claim(text: str, test: str, name: str, a: list[Row], b: list[Row], side: int) -> Claim:
+        # Two runs are compared on the triplets that they share. The halves of one share none.
+        if shared := {row["triplet"] for row in a} & {row["triplet"] for row in b}:
+            a, b = ([row for row in rows if row["triplet"] in shared] for rows in (a, b))
         return Claim(text, test, on_benchmark(a, name), on_benchmark(b, name), side)
 
     small, large = (
-        rows_of(next((home / "scale" / family).glob("*[Ii]nstruct")))
-        for family in ("smollm2-135m", "smollm2-1.7b")
+        rows_of(home / f"scale/smollm2-{size.lower()}/2-SmolLM2-{size}-Instruct-instruct")
+        for size in ("135M", "1.7B")
     )
     sizes = "SmolLM2 Instruct, 135M to 1.7B"
     yield claim("Acc_m rises with size", f"Acc_m; {sizes}", "acc_m", small, large, HIGHER)
@@ -116,8 +125,7 @@ def syllogistic_probe(home: Path) -> Iterator[Claim]:
         yield claim(text, f"{label}; instruct to thinking", name, *modes, HIGHER)
 
     cot = rows_of(home / "conditions/cot")
-    asked = {row["triplet"] for row in cot}
-    plain, thought = ([row for row in rows if row["triplet"] in asked] for rows in modes)
+    plain, thought = modes
     yield claim("Chain of thought helps", "Acc_m; instruct to CoT", "acc_m", plain, cot, HIGHER)
     yield claim("Thinking helps more", "Acc_m; CoT to thinking", "acc_m", cot, thought, HIGHER)
 
@@ -166,11 +174,13 @@ def talking_logic(home: Path) -> Iterator[Claim]:
     for size in ("small", "base"):
         figures = tuned("says True", f"{size}-nl", f"{size}-clif")
         yield Claim("CLIF says True less", f"Share of True; {size}, NL to CLIF", *figures, LOWER)
-    figures = tuned("Uncertain", "small-nl", "small-nl-clif")
+    figures = tuned("Unknown", "small-nl", "small-nl-clif")
     test = "Recall of Uncertain; small, NL to NL+CLIF"
     yield Claim("NL+CLIF knows Uncertain best", test, *figures, HIGHER)
     for notation in ("NL", "CLIF"):
-        scenarios = (rows_of(home / "folio/zero-shot", notation=notation, scenario=s) for s in (1, 2))
+        scenarios = (
+            rows_of(home / "folio/zero-shot", notation=notation, scenario=s) for s in (1, 2)
+        )
         figures = [on_folio(rows, "macro_f1") for rows in scenarios]
         test = f"F1; zero-shot {notation}, scenario 1 to 2"
         yield Claim("SEF descriptions help", test, *figures, HIGHER)

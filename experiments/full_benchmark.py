@@ -1,4 +1,4 @@
-"""Every item in English and Chinese: the paper's 9,600, and 24,800 that control them."""
+"""Every triplet in English and Chinese: the paper's 9,600 items, and 9,200 of control forms."""
 
 from pathlib import Path
 
@@ -12,7 +12,8 @@ def main(
     triplets: int = 200,
     out: str = "runs/full",
 ) -> None:
-    runs = [darapti.evaluate(m, triplets=triplets, out=f"{out}/{Path(m).name}") for m in models]
+    options = {"triplets": triplets, "forms": ",".join(darapti.items(triplets=1).form.unique())}
+    runs = [darapti.evaluate(m, out=f"{out}/{Path(m).name}", **options) for m in models]
     print(darapti.compare(*runs, out=f"{out}/comparison"))
 
 

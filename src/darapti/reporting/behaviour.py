@@ -133,7 +133,8 @@ STANCE_CAPTION = (
 )
 PAPER_CAPTION = (
     "The metrics of Zang et al. on their 24 forms. Saying 'valid' to everything scores Acc_t 100, "
-    "Acc_m 62.5 and Cons 100. Cons falls as triplets are added. + is a non-empty minor term."
+    "Acc_m 62.5 and Cons 100. Cons falls as triplets are added, and figures on fewer forms cannot "
+    "be set beside theirs. + is a non-empty minor term."
 )
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import cycle
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
@@ -53,7 +53,9 @@ def panels(
 
 
 def coloured(names: Sequence[Any]) -> dict[Any, str]:
-    return dict(zip(names, cycle(COLOURS)))
+    """No two are alike. Too many for the palette run from dark to light."""
+    shades = map(to_hex, matplotlib.colormaps["viridis"](np.linspace(0, 0.95, len(names))))
+    return dict(zip(names, COLOURS if len(names) <= len(COLOURS) else shades, strict=False))
 
 
 def legend_below(figure: Figure, columns: int = 4) -> None:
