@@ -1,13 +1,13 @@
 """`steer`: add, remove and erase a direction on held-out items."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from concept_erasure import LeaceEraser
 
 from darapti.api.probe import probe
 from darapti.api.trials import Bench, held_out
@@ -172,4 +172,6 @@ def _eraser(probed: Folder, direction: Direction) -> Callable[[torch.Tensor], to
         return None
     table = Design.of(direction.contrast, examples(rows)).table.dropna(subset="label")
     activations = torch.from_numpy(store.read(name, table.id.tolist())).flatten(1)
+    with warnings.catch_warnings(action="ignore"):  # It uses a part of torch that is deprecated.
+        from concept_erasure import LeaceEraser
     return LeaceEraser.fit(activations, torch.tensor(table.label.to_numpy(), dtype=torch.float32))

@@ -157,7 +157,10 @@ def directions(data: Data) -> Section | None:
     found += [
         _agreement(pair, results) for pair in compared["pairs"] if pair["contrast"] == "existence"
     ]
-    caption = "Test AUROC of each model's chosen probe and position, over relative depth."
+    caption = (
+        "Test AUROC of each model's chosen probe and position, over relative depth. A dotted curve "
+        "above its null threshold fails another check."
+    )
     parts: list[Table | Chart] = [Chart("depth", caption, partial(_depth, results))]
     if pairs := [pair for pair in compared["pairs"] if pair["curves"]]:
         caption = (
@@ -218,9 +221,13 @@ def _depth(results: Data) -> Figure:
             if result := results[name].get(contrast):
                 curve = probes.chosen_curve(result)
                 depth = curve.layer / max(1, curve.layer.max())
-                ax.plot(depth, curve[result["estimator"]], ".-", ms=3, color=colour, label=name)
+                style = {"marker": "o", "ms": 3, "lw": 2} if result["found"] else {"ls": ":"}
+                ax.plot(depth, curve[result["estimator"]], color=colour, **style)
+                ax.plot([], color=colour, lw=4, label=name)
                 if "threshold" in result:
                     ax.axhline(result["threshold"], color=colour, ls="--", lw=0.8)
+        ax.plot([], "o-", color=GREY, ms=3, lw=2, label="found")
+        ax.plot([], color=GREY, ls=":", label="not found")
         ax.plot([], color=GREY, ls="--", lw=0.8, label="null thresholds")
         ax.set(title=contrast + " (never counts)" * (contrast == "paper"), xlabel="relative depth")
     axes[0].set(ylabel="AUROC", ylim=(0, 1.03))
@@ -252,9 +259,11 @@ def _cosines(pairs: Sequence[Data], results: Data) -> Figure:
                 label=name.replace("cka", "CKA"),
             )
         ax.set_title(
-            f"{pair['contrast']}, {position} token\n{pair['one']} and {pair['other']}", size=9
+            f"{pair['contrast']}, {position} token\n{pair['one']}\nand {pair['other']}", size=9
         )
         layer_axis(ax)
+    for ax in axes[::2]:
+        ax.set_ylabel("similarity")
     legend_below(figure)
     return figure
 

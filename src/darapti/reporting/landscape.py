@@ -60,7 +60,10 @@ def _draw(runs: Sequence[Data], prompt: str) -> Figure:
         if name != "cons":
             ax.axhline(81.25, color=GREY, ls="--", lw=1, label="halfway between the logics")
         ax.set(xscale="log", title=HEADINGS[name], xlabel="parameters (billions)")
-        ax.set_xticks([0.1, 1, 10, 100, _UNKNOWN_SIZE], ["0.1", "1", "10", "100", "unknown"])
+        ticks = {0.1: "0.1", 1: "1", 10: "10", 100: "100"}
+        if ax.dataLim.x1 > 0.99 * _UNKNOWN_SIZE:
+            ticks[_UNKNOWN_SIZE] = "unknown"
+        ax.set_xticks(list(ticks), list(ticks.values()))
         ax.minorticks_off()
     axes[0].set_ylabel("percent")
     legend_below(figure, 3)

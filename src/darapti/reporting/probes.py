@@ -217,7 +217,7 @@ def _layers(results: Data) -> Figure:
         ax.set(title=f"{contrast}: {result['status']}\n{result['position']} token", ylim=(0, 1.03))
         layer_axis(ax)
     axes[0].set_ylabel("AUROC")
-    legend_below(figure, 5)
+    legend_below(figure, 6)
     return figure
 
 
@@ -226,7 +226,8 @@ def _maps(results: Data) -> Figure:
     for contrast, result in results.items():
         for kind, curves in _curves(result).groupby("kind", sort=False):
             grid = curves.pivot_table("best", "position", "layer", "max", sort=False)
-            grids[f"{contrast}, {kind}"] = grid, _decoyed(result).query("kind == @kind")
+            title = f"{contrast} ({result['status']}), {kind}"
+            grids[title] = grid, _decoyed(result).query("kind == @kind")
     height = 1 + 0.22 * max(len(grid) for grid, _ in grids.values())
     figure, axes = panels(len(grids), columns=2, height=height)
     for ax, (title, (grid, decoyed)) in zip(axes, grids.items(), strict=True):
