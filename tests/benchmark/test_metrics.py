@@ -56,6 +56,20 @@ def test_a_modern_reasoner_is_told_from_one_that_counts_quantifiers():
     assert warned == [False, True]
 
 
+def test_a_stance_between_the_logics_is_doubted_if_existence_premises_change_nothing():
+    def at_times(heeds):
+        def accepts(item):
+            logic = "modern" if item.form.mood[0] == "A" else "traditional"
+            return item.form.is_valid(logic, item.existence if heeds else None)
+
+        return summarise(answered(accepts))
+
+    for heeds in (True, False):
+        (text, *_) = findings("m", plain({"overall": at_times(heeds)}))
+        assert "between the two logics" in text
+        assert ("tell the needed existence premise" in text) != heeds
+
+
 def test_quirks_of_single_forms_are_seldom_competence():
     def quirky(seed):
         return lambda item: Random(f"{seed}{item.form}").random() < 0.5

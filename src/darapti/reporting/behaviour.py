@@ -92,7 +92,7 @@ def _verdict(overall: Data) -> str:
         ("existence_gap", "tell the needed existence premise from another"),
     ):
         interval = overall["intervals"][name]
-        relevant = name != "existence_gap" or overall["logic"] == "modern"
+        relevant = name != "existence_gap" or overall["logic"] in ("modern", "between")
         if relevant and interval and (interval[0] <= 0 or overall[name] < LEAST_COMPETENCE):
             text += f" But it is not shown to {warning}, so it may be going by the quantifiers."
     return text

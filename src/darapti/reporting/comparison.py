@@ -40,7 +40,8 @@ def answers(data: Data) -> Section:
         ),
         Table(
             "shifts",
-            "The second run less the first on the items that they share, with 95% intervals.",
+            "The second run less the first on the items that they share, with 95% intervals. Acc_t "
+            "and Acc_m are the paper's only if those cover its 24 forms.",
             [{"From": s["from"], "To": s["to"], **behaviour.change_row(s)} for s in data["shifts"]],
         ),
         Table(
