@@ -8,21 +8,41 @@ import shutil
 from pathlib import Path
 
 import cyclopts
+from safetensors import safe_open
+from safetensors.numpy import save_file
 
 from darapti.files import json_lines
 from darapti.runs.folder import Folder
 
 KEPT = ("manifest", "metrics", "probes", "comparison", "arguments", "training", "candidates")
+# A comparison draws these again for each of its runs.
+REPEATED = ("forms", "layers", "positions", "lens")
+
+
+def keep_directions(run: Folder, home: Path) -> None:
+    """A contrast that was found keeps every site, and any other only the site that it chose."""
+    results = run.read_json("probes.json")["contrasts"]
+
+    def wanted(contrast: str, estimator: str, site: str, position: str) -> bool:
+        return results[contrast]["found"] or site == results[contrast].get("site")
+
+    with safe_open(run.path / "directions.safetensors", "np") as file:
+        names = [name for name in file.keys() if name == "basis" or wanted(*name.split("|"))]  # noqa: SIM118
+        tensors = {name: file.get_tensor(name) for name in names}
+        save_file(tensors, home / "directions.safetensors", file.metadata())
 
 
 def main(source: Path, target: Path) -> None:
     for run in (Folder(file.parent) for file in source.rglob("manifest.json")):
         home = target / run.path.relative_to(source)
         (home / "figures").mkdir(parents=True, exist_ok=True)
-        names = [*(f"{name}.json" for name in KEPT), "directions.safetensors", "terms.csv"]
-        for file in (*(run.path / name for name in names), *run.path.glob("figures/*.png")):
+        repeated = REPEATED if run.manifest["kind"] == "comparison" else ()
+        figures = [f for f in run.path.glob("figures/*.png") if not f.name.startswith(repeated)]
+        for file in (*(run.path / f"{n}.json" for n in KEPT), run.path / "terms.csv", *figures):
             if file.exists():
                 shutil.copyfile(file, home / file.relative_to(run.path))
+        if run.has("directions.safetensors"):
+            keep_directions(run, home)
         dropped = ("prompt", "reply") if run.manifest["kind"] == "arguments" else ()
         rows = [{key: row[key] for key in row if key not in dropped} for row in run.rows()]
         if rows:

@@ -23,3 +23,17 @@ def test_a_committed_run_opens_and_its_rows_give_its_metrics(name):
     if (saved := RESULTS / name / "metrics.json").exists():
         expected = pd.json_normalize(json.loads(saved.read_text())).select_dtypes("number")
         pd.testing.assert_frame_equal(pd.json_normalize(run.metrics)[expected.columns], expected)
+
+
+@pytest.mark.parametrize("name", [n for n in RUNS if (RESULTS / n / "probes.json").exists()])
+def test_a_committed_run_keeps_its_chosen_directions(name):
+    contrasts = darapti.load(RESULTS / name).contrasts
+    for contrast, result in contrasts.items():
+        if "site" in result:
+            direction = darapti.load_direction(RESULTS / name, contrast)
+            assert direction.site == result["site"] and direction.vector.norm() > 0
+
+
+def test_the_results_stay_small():
+    tracked = ("*.json", "*.gz", "*.png", "*.safetensors")
+    assert sum(file.stat().st_size for glob in tracked for file in RESULTS.rglob(glob)) < 30e6

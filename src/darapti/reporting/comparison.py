@@ -150,11 +150,11 @@ def directions(data: Data) -> Section | None:
     if sum(map(bool, results.values())) < 2:
         return None
     compared = data["directions"]
-    found = [
-        f"The directions of {entry['one']} and {entry['other']} were not compared: "
-        f"{entry['reason']}."
-        for entry in compared["refused"]
-    ]
+    found = []
+    for reason, refused in split_by(compared["refused"], lambda entry: entry["reason"]).items():
+        whose = [f"{entry['one']} and {entry['other']}" for entry in refused]
+        for names in whose if len(whose) <= 3 else [f"{len(whose)} pairs of runs"]:
+            found.append(f"The directions of {names} were not compared: {reason}.")
     found += [
         _agreement(pair, results) for pair in compared["pairs"] if pair["contrast"] == "existence"
     ]
