@@ -12,7 +12,8 @@ from tqdm.auto import tqdm
 @contextmanager
 def progress(description: str, total: int, unit: str = "item") -> Iterator[Any]:
     """A bar with the time left. In a log it is redrawn seldom; short work shows none."""
-    interval, over = 0.2 if sys.stderr.isatty() else 20, Event()
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    interval, over = 0.2 if watched else 20, Event()
     pace = {"mininterval": interval, "miniters": 0, "delay": 1, "smoothing": 0}
     with tqdm(desc=description, total=total, unit=unit, **pace) as bar:
 

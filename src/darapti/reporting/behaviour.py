@@ -45,7 +45,10 @@ def findings(name: str, metrics: Data) -> list[str]:
     if not overall["competent"] and (
         able := [c for c, s in metrics["cells"].items() if s["competent"]]
     ):
-        found.append(f"It is competent in {', '.join(able)} alone: see the table by cell.")
+        found.append(
+            f"It looks competent in {', '.join(able)} alone. With {len(metrics['cells'])} cells "
+            "that can be chance: see their intervals, or add triplets."
+        )
     if unread := {status: n for status, n in overall["statuses"].items() if status != "ok"}:
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(unread.items()))
         retry = " Run the same command to retry the errors." * ("error" in unread)
