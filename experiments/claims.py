@@ -75,10 +75,8 @@ def on_benchmark(rows: list[Row], name: str) -> Figure | None:
     # A model that always gives one answer has a perfect Cons, and no stance.
     defined = 1 if able or name not in ("cons", "stance") else np.nan
     if name == "cons":
-        counts = tally.counts.sum(0)[tally.where("valid", "contested")]
-        steady = 100 * defined * (counts[:, :2].max(1) == counts.sum(1))
-        shares = weights(range(len(counts)))
-        return Figure(steady.mean(), shares @ steady / shares.sum(1), len(counts), "forms", able)
+        steady, shares = 100 * defined * tally.steady, weights(range(len(tally.steady)))
+        return Figure(steady.mean(), shares @ steady / shares.sum(1), len(steady), "forms", able)
 
     def read(figures: dict[str, Any]) -> Any:
         if name == "acc_m":  # A sample of forms counts as the paper's 15 and 9 would.

@@ -130,10 +130,14 @@ class Tally:
         return interval[0] > 0 and self.estimates["competence"] >= LEAST_COMPETENCE
 
     @property
-    def consistency(self) -> float:
-        """Of the paper's forms, those that got one readable verdict throughout."""
+    def steady(self) -> Any:
+        """For each of the paper's forms, whether it got one readable verdict throughout."""
         counts = self.counts.sum(0)[self.where("valid", "contested")]
-        return float(100 * ratio((counts[:, :2].max(1) == counts.sum(1)).sum(), len(counts)))
+        return counts[:, :2].max(1) == counts.sum(1)
+
+    @property
+    def consistency(self) -> float:
+        return float(100 * ratio(self.steady.sum(), len(self.steady)))
 
 
 def _interval(name: str, estimate: float, draws: Floats, triplets: int) -> list[float] | None:

@@ -63,6 +63,8 @@ def legend_below(figure: Figure, columns: int = 4) -> None:
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
+    inches = 0.5 + 0.065 * max(map(len, entries), default=0)
+    columns = max(1, min(columns, int(figure.get_figwidth() / inches)))
     figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
 
 
