@@ -23,7 +23,7 @@ def keep_directions(run: Folder, home: Path) -> None:
     """A contrast that was found keeps every site, and any other only the site that it chose."""
     results = run.read_json("probes.json")["contrasts"]
 
-    def wanted(contrast: str, estimator: str, site: str, position: str) -> bool:
+    def wanted(contrast: str, estimator: str, site: str, *position_and_head: str) -> bool:
         return results[contrast]["found"] or site == results[contrast].get("site")
 
     with safe_open(run.path / "directions.safetensors", "np") as file:

@@ -1,6 +1,7 @@
 """The committed results are also the fixtures of run format 1."""
 
 import json
+import runpy
 from pathlib import Path
 
 import pandas as pd
@@ -32,6 +33,13 @@ def test_a_committed_run_keeps_its_chosen_directions(name):
         if "site" in result:
             direction = darapti.load_direction(RESULTS / name, contrast)
             assert direction.site == result["site"] and direction.vector.norm() > 0
+
+
+def test_a_run_that_probed_heads_can_be_kept(hybrid, few_items):
+    run = darapti.probe(hybrid, sites="heads", contrasts="paper", languages="en", out="run")
+    runpy.run_path(RESULTS / "keep.py")["main"](run.path, Path("kept"))
+    kept, whole = (darapti.load_direction(folder, "paper") for folder in ("kept", run))
+    assert run.contrasts["paper"]["head"] is not None and kept.vector.equal(whole.vector)
 
 
 def test_the_results_stay_small():
