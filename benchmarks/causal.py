@@ -8,8 +8,9 @@ from setting import compared, timed
 from darapti.benchmark.items import Item
 from darapti.causal.patching import Patch, attributed, exact
 from darapti.causal.steering import Conditions
-from darapti.engine.restart import CleanPass
+from darapti.engine.restart import CleanPass, LastPass
 from darapti.engine.scoring import Query
+from darapti.engine.tree import overlap
 from darapti.logic.forms import FORMS
 
 SAMPLED_CELLS = 24
@@ -42,10 +43,11 @@ def attribute(setting):
         return (slopes * (torch.cat(given[:-1]) - torch.cat(states[:-1]))).sum(-1).flatten()
 
     def screened(_):
-        model, query = subject.model(), Query(target, labels)
-        given = CleanPass(model, Query(source, labels), sites).activations
-        cells = [[Patch(site, ((at, at),))] for site in sites for at in range(len(target))]
-        return torch.tensor(attributed(model, query, cells, given))
+        model, last, first = subject.model(), LastPass(), overlap(source, target)
+        given = CleanPass(model, Query(source, labels), sites, last).activations
+        cells = [[Patch(site, ((at, at),))] for site in sites for at in range(first, len(target))]
+        live = torch.tensor(attributed(model, Query(target, labels), cells, given, last))
+        return torch.nn.functional.pad(live.view(len(sites), -1), (first, 0)).flatten()
 
     (expected, theirs), (found, ours) = timed(by_hand, [0]), timed(screened, [0])
     return compared(
@@ -95,15 +97,15 @@ def patch(setting):
 
     subject = setting.subject
     source, target, valid, invalid = _pair(setting)
-    first = next(at for at in range(len(source)) if source[at] != target[at])
+    first = overlap(source, target)
     labels = (((valid,),), ((invalid,),))
     sites = subject.sites.select(["resid_pre"])
     grid = [(site, at) for site in sites for at in range(len(target))]
 
     def branches(cells):
-        model = subject.model()
-        given = CleanPass(model, Query(source, labels), sites).activations
-        clean = CleanPass(model, Query(target, labels))
+        model, last = subject.model(), LastPass()
+        given = CleanPass(model, Query(source, labels), sites, last).activations
+        clean = CleanPass(model, Query(target, labels), sites, last)
         live = [(site, at) for site, at in cells if at >= first]
         patches = [[Patch(site, ((at, at),))] for site, at in live]
         margins = dict(zip(live, exact(clean.margins, clean.query, patches, given), strict=True))

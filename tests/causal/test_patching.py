@@ -7,7 +7,7 @@ from darapti.causal.pairs import align
 from darapti.causal.patching import Patch, attributed, exact
 from darapti.engine.chat import Encoded
 from darapti.engine.model import Model
-from darapti.engine.restart import CleanPass
+from darapti.engine.restart import CleanPass, LastPass
 from darapti.engine.scoring import Query
 
 SOURCE = (*range(20, 34), 40, 41, 42, 43)
@@ -90,6 +90,37 @@ def test_attribution_is_the_limit_of_small_patches(architecture):
         for step in (0.01, -0.01)
     )
     assert slopes == pytest.approx(((up - down) / 0.02).tolist(), rel=0.03, abs=3e-3)
+
+
+@pytest.mark.parametrize("architecture", ["qwen3", "gemma3", "gpt2", "qwen3-next"])
+def test_starting_from_the_last_prompt_gives_what_starting_afresh_does(architecture):
+    model, last = Model(tiny.module(architecture).requires_grad_(False)), LastPass()
+    sites, fed = model.sites.select(["resid", "heads"]), []
+    given = CleanPass(model, Query((*SOURCE, 44, 45)), sites).activations
+    # One differs midway, one goes on as a label does, one stops short, one repeats, one is new.
+    prompts = (SOURCE, TARGET, (*TARGET, 8, 9), TARGET[:15], TARGET[:15], TARGET[::-1])
+    for tokens in prompts:
+        query = Query(tokens, BRANCHING)
+        cells = [[Patch(site, ((at, at),))] for site in sites for at in (13, len(tokens) - 1)]
+        fresh, slopes = CleanPass(model, query, sites), attributed(model, query, cells, given)
+        with model.module.get_input_embeddings().register_forward_pre_hook(
+            lambda _, ids: fed.append(ids[0].numel())
+        ):
+            assert attributed(model, query, cells, given, last) == pytest.approx(slopes, abs=1e-4)
+            resumed = CleanPass(model, query, sites, last)
+        torch.testing.assert_close(resumed.activations, fresh.activations, atol=1e-4, rtol=0)
+        assert exact(resumed.margins, query, cells, given) == pytest.approx(
+            exact(fresh.margins, query, cells, given), abs=1e-4
+        )
+    if model.packs(len(TARGET)):  # The labels add 3 tokens. Attribution starts by token 13.
+        assert fed == [21, 21, 9, 9, 10, 5, 5, 4, 5, 4, 21, 21]
+
+
+def test_a_last_pass_that_lacks_a_site_is_not_started_from():
+    sites, _, target = passes("llama", ["mlp_out"])
+    CleanPass(target.model, Query(SOURCE), (), last := LastPass())
+    found = CleanPass(target.model, target.query, sites, last).activations
+    torch.testing.assert_close(found, target.activations)
 
 
 def test_unequal_prompts_align_by_role_or_not_at_all():

@@ -12,6 +12,7 @@ from darapti.causal import effects
 from darapti.causal.pairs import Pair, align
 from darapti.causal.patching import Patch, attributed, exact
 from darapti.engine.sites import Site
+from darapti.engine.tree import overlap
 from darapti.errors import UserError
 from darapti.progress import progress
 from darapti.runs.folder import Folder, Row, plain
@@ -166,14 +167,14 @@ class Sweep:
         if stage.name.startswith("together") and cells:
             cells = {"together": [patch for cell in cells.values() for patch in cell]}
         # Before the first difference, one checkpoint computes the same thing for both prompts.
-        same = enumerate(zip(giver.prompt.tokens, taker.prompt.tokens, strict=False))
-        first = next((at for at, (a, b) in same if a != b), 0) * (self.source is self.target)
+        first = overlap(giver.prompt.tokens, taker.prompt.tokens) * (self.source is self.target)
         live = {n: c for n, c in cells.items() if any(max(p.links[-1]) >= first for p in c)}
         patches, margin = list(live.values()), (given.clean or {})["margin"]
         if stage.name == "attribution":
-            moved = attributed(bench.model, taker.query, patches, given.activations)
+            moved = attributed(bench.model, taker.query, patches, given.activations, bench.last)
         else:
-            _, margins = bench.start(taker)
+            # The next giver can start from this pass only if the same sites are read.
+            _, margins = bench.start(taker, self.sites)
             found = exact(margins, taker.query, patches, given.activations, along=along)
             moved = [patched - margin for patched in found]
         return {

@@ -1,7 +1,7 @@
 """What `patch` and `steer` share: a prompt's margin under edits, also for a model that reasons."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from darapti.causal.pairs import OwnText
 from darapti.causal.patching import Margins
 from darapti.engine.chat import Encoded, continuation
 from darapti.engine.model import Edit, Model
-from darapti.engine.restart import CleanPass
+from darapti.engine.restart import CleanPass, LastPass
 from darapti.engine.scoring import Query
 from darapti.engine.sites import Site
 from darapti.engine.subject import Subject
@@ -50,6 +50,7 @@ class Bench:
     options: Options
     way: str
     saved: Traces | None = None
+    last: LastPass = field(default_factory=LastPass)
 
     @classmethod
     def of(
@@ -121,7 +122,7 @@ class Bench:
         lacking = [side for side in dict.fromkeys(sides) if f"trace/{side.id}" not in held]
         saved = self._saved_rows(sides)
         folder.append(
-            _trace_row(side.id, {field: saved[side.id][field] for field in _SAVED_FIELDS})
+            _trace_row(side.id, {key: saved[side.id][key] for key in _SAVED_FIELDS})
             for side in lacking
             if side.id in saved
         )
@@ -140,7 +141,7 @@ class Bench:
         return self.subject.basis(generates=self.regenerates)
 
     def start(self, trial: Trial, sites: Sequence[Site] = ()) -> tuple[CleanPass, Margins]:
-        clean = CleanPass(self.model, trial.query, sites)
+        clean = CleanPass(self.model, trial.query, sites, self.last)
         return clean, partial(self._regenerated, trial) if self.regenerates else clean.margins
 
     def _regenerated(

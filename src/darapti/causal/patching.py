@@ -11,6 +11,7 @@ from torch import Tensor
 from darapti.causal.pairs import Links
 from darapti.engine.memory import memory_errors
 from darapti.engine.model import Edit, Model
+from darapti.engine.restart import LastPass
 from darapti.engine.scoring import Query, score_together
 from darapti.engine.sites import Site
 
@@ -92,14 +93,18 @@ def attributed(
     query: Query,
     cells: Sequence[Sequence[Patch]],
     given: Mapping[Site, Tensor],
+    last: LastPass | None = None,
 ) -> list[float]:
-    """Each cell's change of the margin to first order, from one forward and one backward pass."""
+    """Each cell's change of the margin to first order, from one forward and one backward pass.
+
+    Both start at the first patched token, or sooner if the prompt parts from the `last` one.
+    """
     device = model.module.device
     nudges = {
         site: torch.zeros(len(query.tokens) + 1, *site.shape, device=device, requires_grad=True)
         for site in given
     }
-    for position in range(len(query.tokens)):
+    for position in {taker for cell in cells for patch in cell for _, taker in patch.links}:
         query = query.marked([position], position + 1)
 
     own = {site: torch.zeros(nudge.shape) for site, nudge in nudges.items()}
@@ -109,7 +114,8 @@ def attributed(
         return activations + nudges[site][marks].to(activations)
 
     edits = [Edit(site, partial(nudge, site)) for site in nudges]
-    margin = score_together(model, [query], edits=edits).margins[0]
+    arrange = partial((last or LastPass()).skip, query)
+    margin = score_together(model, [query], edits=edits, arrange=arrange).margins[0]
     with memory_errors():
         gradients = torch.autograd.grad(margin, list(nudges.values()))
     slopes = {site: gradient[1:].cpu() for site, gradient in zip(nudges, gradients, strict=True)}

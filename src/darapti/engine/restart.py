@@ -1,7 +1,7 @@
-"""Run a prompt once, then rerun only what an edit can change: later layers and later tokens."""
+"""Run a prompt once, then rerun only what an edit or another prompt can change."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
 
@@ -13,21 +13,44 @@ from torch import Tensor
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.scoring import Query, score
 from darapti.engine.sites import Site
+from darapti.engine.tree import Tokens, overlap
+
+
+@dataclass
+class LastPass:
+    """What one set of weights computed for the prompt that it last ran. The next begins alike."""
+
+    tokens: Tokens = ()
+    cache: Cache = field(default_factory=dict)
+    activations: dict[Site, Tensor] = field(default_factory=dict)
+
+    def skip(self, query: Query, layout: Layout) -> Layout:
+        """The layout of one query, less the tokens that need not be run again."""
+        return _after(overlap(self.tokens, query.tokens[:-1]), self.cache, layout)
 
 
 class CleanPass:
     @torch.no_grad()
-    def __init__(self, model: Model, query: Query, sites: Sequence[Site] = ()) -> None:
-        self.model, self.query = model, query
+    def __init__(
+        self, model: Model, query: Query, sites: Sequence[Site] = (), last: LastPass | None = None
+    ) -> None:
+        """It starts where the prompt parts from the `last` one, and then takes that one's place."""
+        self.model, self.query, last = model, query, last or LastPass()
         self._cache: Cache = {}
         layout = model.lay_out([query.tokens + stem for stem in query.stems])
         entries = model.sites.select(["resid_pre"])
-        prompt = layout.paths[0][: len(query.tokens)]
-        reads = dict.fromkeys([*entries, *sites], np.arange(layout.tokens.size))
-        _, found = model.run(layout.keeping(self._cache), prompt[-1:], reads=reads)
+        wanted, rest = {*entries, *sites}, layout.keeping(self._cache)
+        if wanted <= last.activations.keys():
+            rest = last.skip(query, rest)
+        reads = dict.fromkeys(wanted, np.arange(rest.tokens.size))
+        _, found = model.run(rest, np.zeros(1, np.int64), reads=reads)
+        if trunk := layout.tokens.size - rest.tokens.size:
+            found = {s: torch.cat([last.activations[s][:trunk], found[s]]) for s in wanted}
+        last.tokens, last.cache, last.activations = query.tokens, self._cache, found
         self._paths = layout.paths
         self._residuals = [found[site] for site in entries]
-        self.activations = {site: found[site][torch.as_tensor(prompt)].cpu() for site in sites}
+        prompt = torch.as_tensor(layout.paths[0][: len(query.tokens)])
+        self.activations = {site: found[site][prompt].cpu() for site in sites}
         """[position, ...]"""
 
     @property
@@ -43,23 +66,25 @@ class CleanPass:
         origins = np.zeros(layout.tokens.size, np.int64)
         for path, clean in zip(layout.paths, cycle(self._paths)):
             origins[path] = clean
-        residuals = self._residuals[layer][torch.as_tensor(origins)]
-        if (attention := layout.attention) is None or not self._cache:
-            return replace(layout, start=(layer, residuals))
-        depths = layout.inputs["position_ids"]
-        # The trunk, up to the first mark, is the same as in the clean pass.
-        trunk = int(depths[layout.tokens >= MARK].min(initial=len(self.query.tokens) - 1))
+        if layout.attention:
+            # The trunk, up to the first mark, is the same as in the clean pass.
+            marked = layout.inputs["position_ids"][layout.tokens >= MARK]
+            trunk = int(marked.min(initial=len(self.query.tokens) - 1))
+            layout = _after(trunk, self._cache, layout)
+        origins = origins[-layout.tokens.size :]
+        return replace(layout, start=(layer, self._residuals[layer][torch.as_tensor(origins)]))
 
-        def attend(
-            layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
-        ) -> Tensor:
-            k, v = (torch.cat([self._cache[layer, i][:trunk], x]) for i, x in enumerate((k, v)))
-            return attention(layer, F.pad(q, (0, 0, 0, 0, trunk, 0)), k, v, scale, window)[trunk:]
 
-        return Layout(
-            layout.tokens[:, trunk:],
-            [path - trunk for path in layout.paths],
-            {"position_ids": depths[:, trunk:]},
-            attend,
-            (layer, residuals[trunk:]),
-        )
+def _after(trunk: int, cache: Cache, layout: Layout) -> Layout:
+    """A tree without its first `trunk` tokens, whose keys and values are in `cache`."""
+    if (attention := layout.attention) is None or not (cache and trunk):
+        return layout
+
+    def attend(
+        layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
+    ) -> Tensor:
+        k, v = (torch.cat([cache[layer, i][:trunk], x]) for i, x in enumerate((k, v)))
+        return attention(layer, F.pad(q, (0, 0, 0, 0, trunk, 0)), k, v, scale, window)[trunk:]
+
+    inputs = {"position_ids": layout.inputs["position_ids"][:, trunk:]}
+    return Layout(layout.tokens[:, trunk:], [path - trunk for path in layout.paths], inputs, attend)

@@ -66,7 +66,7 @@ def groups(
     `extras` counts the tokens that each sequence brings beyond its own.
     """
     overlaps = list(_sorted_overlaps(sequences))
-    costs = [len(sequences[i]) - overlap * shared + extras[i] for i, overlap in overlaps]
+    costs = [len(sequences[i]) - common * shared + extras[i] for i, common in overlaps]
     # Equal passes: a small last one would pay for the common prefix and bring little.
     target = sum(costs) / -(-sum(costs) // budget) if costs else 0
     group: list[int] = []
@@ -81,10 +81,15 @@ def groups(
         yield group
 
 
+def overlap(one: Tokens, other: Tokens) -> int:
+    """How many tokens both begin with."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
 def _sorted_overlaps(sequences: Sequence[Tokens]) -> Iterator[tuple[int, int]]:
     """Each sequence in lexical order, with how many tokens it shares with the one before."""
     previous: Tokens = ()
     for i in sorted(range(len(sequences)), key=lambda i: sequences[i]):
-        pairs = enumerate(zip(previous, sequences[i], strict=False))
-        yield i, next((n for n, (a, b) in pairs if a != b), min(len(previous), len(sequences[i])))
+        yield i, overlap(previous, sequences[i])
         previous = sequences[i]
