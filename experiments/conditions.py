@@ -23,8 +23,7 @@ def main(thinking: str = "runs/thinking", out: str = "runs/conditions") -> None:
     model, shared = f"{asked['model']}:instruct", {key: asked[key] for key in ("system", "dtype")}
 
     # One-word answers are cheap to score, so they get all 47 forms.
-    forms = ",".join(darapti.items(triplets=1).form.unique())
-    scored = {**shared, **REFERENCE, "forms": forms, "triplets": triplets}
+    scored = {**shared, **REFERENCE, "forms": "bare", "triplets": triplets}
     runs = [
         darapti.evaluate(model, out=f"{out}/{name}", **scored | change)
         for name, change in CHANGES.items()

@@ -12,7 +12,7 @@ def main(
     triplets: int = 200,
     out: str = "runs/full",
 ) -> None:
-    options = {"triplets": triplets, "forms": ",".join(darapti.items(triplets=1).form.unique())}
+    options = {"triplets": triplets, "forms": "bare"}
     runs = [darapti.evaluate(m, out=f"{out}/{Path(m).name}", **options) for m in models]
     print(darapti.compare(*runs, out=f"{out}/comparison"))
 

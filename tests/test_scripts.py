@@ -53,4 +53,5 @@ def test_the_studies_of_a_thinking_model(hybrid, monkeypatch, capsys):
     run("experiments/thinking.py", model=hybrid)
     for script in ("experiments/conditions.py", "probes/thinking.py", "hooks/thinking.py"):
         run(script)
-    assert capsys.readouterr().out.count("Report: ") == 7
+    run("hooks/prompt.py", triplets=1)
+    assert capsys.readouterr().out.count("Report: ") == 9

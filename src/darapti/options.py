@@ -34,8 +34,8 @@ class ItemOptions:
     languages: str | None = None
     """Such as en,zh. By default every language of --terms, or else en and zh."""
     forms: str = "controls"
-    """paper (its 24), controls (with controls and existence pairs), all, or a list such as
-    AAA-1,AAI-3,AAI-3+middle."""
+    """paper (its 24), bare (with 23 control forms), controls (with existence pairs too), all, or
+    a list such as AAA-1,AAI-3,AAI-3+middle."""
     prompt: str = "baseline"
     """baseline, prior-check or cot."""
     wording: int = 0

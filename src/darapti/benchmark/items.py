@@ -58,19 +58,18 @@ def pattern_name(form: str, existence: str | None) -> str:
 
 
 def select_patterns(names: Sequence[str]) -> list[Pattern]:
-    """Each name is `paper`, `controls`, `all`, a form, or a form and a term (`AAI-3+middle`)."""
+    """Each name is that of a set, such as `paper`, a form, or a form and term (`AAI-3+middle`)."""
     return list(dict.fromkeys(pattern for name in names for pattern in _patterns(name)))
 
 
 def _patterns(name: str) -> list[Pattern]:
     if name == "paper":
         return [(form, None) for form in forms_in("valid", "contested")]
+    if name == "bare":
+        return [(form, None) for form in forms_in("valid", "contested", "control")]
     if name == "controls":
         with_premise = [*forms_in("contested"), *(FORMS[decoy] for decoy in DECOYS)]
-        return [
-            *((form, None) for form in forms_in("valid", "contested", "control")),
-            *((form, term) for form in with_premise for term in TERMS),
-        ]
+        return [*_patterns("bare"), *((form, term) for form in with_premise for term in TERMS)]
     if name == "all":
         return [*_patterns("controls"), *((form, None) for form in forms_in("invalid"))]
     form, _, term = name.partition("+")
