@@ -8,6 +8,7 @@ from darapti.probing.analysis import Analysis
 from darapti.probing.contrasts import Design
 from darapti.probing.decoys import names_minor_subject, names_no_affirmed_predicate
 from darapti.probing.search import Place
+from darapti.reporting.probes import findings
 
 PLACES = [Place(f"blocks.{layer}.hook_resid_post", "answer") for layer in range(3)]
 
@@ -31,6 +32,19 @@ def test_a_planted_direction_is_found_where_it_starts(table, contrast, kind):
     result = analyse(contrast, table, table.kind == kind)
     assert result["found"] and result["onset"] == {"layer": 1, "interval": [1, 1]}
     assert min(entry["auroc"] for entry in result["transfer"]) > 0.7
+
+
+@pytest.mark.parametrize(("kinds", "level"), [(["contested"], 0), (["contested", "valid"], 1)])
+def test_traditional_validity_passes_for_needs_import_but_is_called_so(table, kinds, level):
+    result = analyse("needs-import", table, table.kind.isin(kinds))
+    assert result["found"] and result["valid_level"] == pytest.approx(level, abs=0.2)
+    (said,) = findings("model", {"contrasts": {"needs-import": result}})
+    assert ("no evidence of import" in said) == bool(level)
+
+
+def test_needs_import_without_the_valid_forms_has_no_level(table):
+    table = table[table.kind != "valid"].reset_index(drop=True)
+    assert np.isnan(analyse("needs-import", table, table.kind == "contested")["valid_level"])
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -21,7 +21,7 @@ from darapti.probing.search import (
     onset,
     visit,
 )
-from darapti.resampling import Floats
+from darapti.resampling import Floats, ratio
 from darapti.runs.activations import Activations
 
 
@@ -71,6 +71,8 @@ class Analysis:
         if design.name == "existence":
             result["decoy_effect"] = effect = self._decoy_effects(place, "test")[estimator]
             result["checks"]["decoys"] = bool(effect < MOST_EFFECT)
+        if design.name == "needs-import":
+            result["valid_level"] = self._valid_level(place, estimator)
         activations = place.pick(design.read(self.store, place.key))
         result["rivals"] = rivals.overlap(
             plain, activations, estimator, self._rivals(design, place)
@@ -101,6 +103,15 @@ class Analysis:
         activations = place.pick(self.store.read(place.key, self._decoys.ids))
         vectors = (self.directions[place.direction_key("existence", name)] for name in ESTIMATORS)
         return np.array([self._decoys.effect(activations @ vector, split) for vector in vectors])
+
+    def _valid_level(self, place: Place, estimator: int) -> float:
+        """Where the 15 lie along `needs-import`, with the controls at 0 and the 9 at 1."""
+        table = self.table.query("split == 'test' and reading == '' and existence == ''")
+        vector = self.directions[place.direction_key("needs-import", ESTIMATORS[estimator])]
+        along = place.pick(self.store.read(place.key, table.id.tolist())) @ vector
+        means = table.assign(along=along).groupby(table.kind.replace("matched", "control")).along
+        control, valid, contested = means.mean().reindex(["control", "valid", "contested"])
+        return float(ratio(valid - control, contested - control))
 
     def _rivals(self, design: Design, place: Place) -> dict[str, Floats]:
         """Rival items have no existence premise, so at that position there is no rival."""

@@ -75,7 +75,21 @@ def _found(name: str, contrast: str, result: Data) -> str:
             f" Its cosine with the {nearest} direction is {number(cosines[nearest], 2)}; without "
             f"the rival directions the AUROC is {number(rivals['auroc_without'], 2)}."
         )
+    if contrast == "needs-import":
+        text += _mere_validity(result.get("valid_level"))
     return text
+
+
+def _mere_validity(level: float | None) -> str:
+    """The 9 against the controls is also valid against invalid, in traditional logic."""
+    caution = "it may mark only what follows in traditional logic, and is no evidence of import"
+    if level is None:
+        return f" But {caution}."
+    where = (
+        "with the controls at 0 and the contested forms at 1, the forms valid in both logics lie "
+        f"at {number(level, 2)} along it"
+    )
+    return f" But {where}, so {caution}." if level >= 0.5 else f" And {where}."
 
 
 def _onset(result: Data) -> str:
