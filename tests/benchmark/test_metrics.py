@@ -49,11 +49,12 @@ def test_a_modern_reasoner_is_told_from_one_that_counts_quantifiers():
         100,
         0,
     )
+    unasked = summarise([row for row in answered(follows("modern")) if not row["existence"]])
     warned = [
         "going by the quantifiers" in findings("m", plain({"overall": s}))[0]
-        for s in (modern, counter)
+        for s in (modern, counter, unasked)
     ]
-    assert warned == [False, True]
+    assert warned == [False, True, True]
 
 
 def test_a_stance_between_the_logics_is_doubted_if_existence_premises_change_nothing():

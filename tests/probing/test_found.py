@@ -118,7 +118,12 @@ def test_a_verdict_is_found_within_forms_beside_a_text_baseline():
     result = analyse("verdict", table, table.verdict == 1, texts=texts)
     assert result["text"].pop("thinking-50") == 1  # Length alone gives it away.
     assert result["found"] and result["text"] == {"before-thinking": 0.5, "thinking-end": 1}
-    assert not analyse("verdict", table, table.form == "AAI-3")["found"]
+    absent = analyse("verdict", table, table.form == "AAI-3", texts=texts)
+    said = [
+        " ".join(findings("model", {"contrasts": {"verdict": absent | {"status": status}}}))
+        for status in ("none found", "cannot tell")
+    ]
+    assert not absent["found"] and ["At no step" in text for text in said] == [True, False]
 
 
 def test_a_users_labels_are_shuffled_by_what_they_belong_to(table):

@@ -96,7 +96,8 @@ def _verdict(overall: Data) -> str:
     ):
         interval = overall["intervals"][name]
         relevant = name != "existence_gap" or overall["logic"] in ("modern", "between")
-        if relevant and interval and (interval[0] <= 0 or overall[name] < LEAST_COMPETENCE):
+        weak = interval and (interval[0] <= 0 or overall[name] < LEAST_COMPETENCE)
+        if relevant and (weak or overall[name] is None):
             text += f" But it is not shown to {warning}, so it may be going by the quantifiers."
     return text
 

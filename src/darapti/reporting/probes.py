@@ -117,7 +117,7 @@ def _by_step(result: Data) -> Any:
 
 
 def _settled(result: Data | None) -> str | None:
-    if not result or not result.get("text"):
+    if not result or not result.get("text") or result["status"] == "cannot tell":
         return None
     steps = _by_step(result)
     if (above := steps[steps > result["threshold"]]).empty:
@@ -261,7 +261,7 @@ def _thinking(results: Data) -> Figure:
         ax.plot(steps.index, text, "s-", color=COLOURS[1], label="the text so far")
         ax.axhline(result["threshold"], color="black", ls="--", lw=1, label="null threshold")
         ax.set_xticks(range(len(steps)), steps.index, rotation=35, ha="right")
-        ax.set(title=contrast, ylim=(0, 1.03))
+        ax.set(title=f"{contrast}: {result['status']}", ylim=(0, 1.03))
     axes[0].set_ylabel("AUROC")
     legend_below(figure)
     return figure
