@@ -44,10 +44,10 @@ def patching(manifest: Data, metrics: Data) -> Section:
         )
     text = f"{title} used {metrics['used']} of {counted(metrics['pairs'], 'pair')}"
     text += f" ({aside})." if metrics["used"] < metrics["pairs"] else "."
-    if 2 * metrics["opposite_verdicts"] < metrics["used"]:
+    if 2 * (opposite := metrics["opposite_verdicts"]) < metrics["used"]:
         text += (
-            f" Only {metrics['opposite_verdicts']} got opposite verdicts, so these are effects on "
-            "a margin, and say little about a choice of logic."
+            f" {f'Only {opposite}' if opposite else 'None'} got opposite verdicts, so these are "
+            "effects on a margin, and say little about a choice of logic."
         )
     if rise := metrics["rise"]:
         where = "" if rise["column"] == "all" else " at the answer token"
@@ -56,14 +56,17 @@ def patching(manifest: Data, metrics: Data) -> Section:
     if together := metrics["together"]:
         effects = " and ".join(f"{name} {_effect(entry)}" for name, entry in together.items())
         text += f" The top {len(metrics['top'])} cells together, on other triplets, have {effects}."
+    screened = manifest["method"] == "screen"
     if metrics["agreement"] is not None:
-        text += f" Attribution correlates {number(metrics['agreement'], 2)} with exact patching."
+        text += f" Attribution correlates {number(metrics['agreement'], 2)} with exact patching"
+        text += ", over the screened cells alone, whose effects may hardly vary" * screened + "."
 
     attributed = {(e["direction"], e["cell"]): e["effect"] for e in metrics["attribution"]}
     parts: list[Table | Chart] = [
         Chart(
             "patching",
-            "Exact patching: the share of the gap between the two margins that each patch closes.",
+            "Exact patching: the share of the gap between the two margins that each patch closes."
+            + " Grey cells were screened out." * screened,
             partial(_maps, metrics["cells"]),
         ),
         Table(
@@ -81,7 +84,7 @@ def patching(manifest: Data, metrics: Data) -> Section:
             ],
         ),
     ]
-    if manifest["method"] == "screen":
+    if screened:
         caption = "Attribution patching, a first-order estimate that only screens."
         parts.append(Chart("attribution", caption, partial(_maps, metrics["attribution"])))
     if metrics["along"]:
@@ -179,7 +182,7 @@ def _doses(curves: list[Data]) -> Figure:
         "competence": "competence",
         "kl": "KL on ordinary text (nats)",
     }
-    table = pd.DataFrame(curves)
+    table = pd.DataFrame([curve | {"kl": 0} if curve["dose"] == 0 else curve for curve in curves])
     figure, axes = panels(4, columns=4)
     for ax, (name, title) in zip(axes, figures.items(), strict=True):
         for steered, part in table.groupby("steered"):
