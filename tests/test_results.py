@@ -35,6 +35,13 @@ def test_a_committed_run_keeps_its_chosen_directions(name):
             assert direction.site == result["site"] and direction.vector.norm() > 0
 
 
+def test_a_patching_run_says_when_its_gaps_go_against_import():
+    run = darapti.load(RESULTS / "thinking/in-prompt-patch")
+    clean = run.rows.query("stage == 'clean' and direction == 'source into target'")
+    lower = (clean.giver < clean.margin - 0.5).sum()
+    assert lower and f"In {lower} the needed premise gets the lower margin" in run.finding[0]
+
+
 def test_a_run_that_probed_heads_can_be_kept(hybrid, few_items):
     run = darapti.probe(hybrid, sites="heads", contrasts="paper", languages="en", out="run")
     runpy.run_path(RESULTS / "keep.py")["main"](run.path, Path("kept"))

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tiny
 import torch
@@ -30,6 +31,7 @@ def test_existence_pairs_have_a_gap_in_the_modern_twin(modern, terms, probed, mo
     options = {"terms": terms, "forms": FEW, "direction": probed["modern"]}
     run = darapti.patch(modern, **options)
     assert run.metrics["used"] == run.metrics["opposite_verdicts"] == 12
+    assert run.metrics["source_lower"] == 0 and "not import" not in run.finding[0]
     cells = run.cells.set_index(["column", "layer"]).sort_index()
     assert (cells.loc["minor-premise"].effect == 0).all()
     assert cells.loc["answer", 4].effect.tolist() == pytest.approx([1, 1], abs=1e-3)
@@ -89,6 +91,9 @@ def test_steering_moves_the_modern_twin_and_a_null_direction_is_not_used(
     run = darapti.steer(modern, direction=probed["modern"], **options)
     assert run.metrics["checks"]["beats random directions"] and run.metrics["swing"] > 50
     assert run.metrics["erased"]["existence_gap"] < 50 and run.metrics["kl"] > 0
+    shifts = [m["direction@+1"] - m["direction@-1"] for m in run.rows.margins.dropna()]
+    contested, others = run.metrics["margin_shift"].values()
+    assert contested > 1 and min(contested, others) < np.mean(shifts) < max(contested, others)
     unedited = probed["modern"].rows.set_index("id").margin
     for row in run.rows.dropna(subset="margins").itertuples():
         assert row.margins["direction@+0"] == pytest.approx(unedited[row.id], abs=1e-3)

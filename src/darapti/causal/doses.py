@@ -26,9 +26,10 @@ def summarise_steering(rows: Sequence[Row], *, found: bool) -> Row:
     items = [row for row in rows if "margins" in row]
     kinds = np.array([kind_of(row["form"], row["existence"]) for row in items])
     targeted = np.isin(kinds, _TARGETED)
-    signs = {
-        name: np.sign([row["margins"][name] or 0 for row in items]) for name in items[0]["margins"]
+    margins = {
+        name: np.array([row["margins"][name] or 0 for row in items]) for name in items[0]["margins"]
     }
+    signs = {name: np.sign(values) for name, values in margins.items()}
     before = signs[condition_name(None, 0)]
 
     def share(events: np.ndarray, among: np.ndarray) -> float:
@@ -65,6 +66,7 @@ def summarise_steering(rows: Sequence[Row], *, found: bool) -> Row:
     p = (1 + (random >= abs(swing(None))).sum()) / (1 + len(random))
     others = max(curve["others_changed"] for curve in tested)
     kl = max(np.inf if curve["kl"] is None else curve["kl"] for curve in tested)
+    moved = margins[condition_name(None, TEST_DOSE)] - margins[condition_name(None, -TEST_DOSE)]
     checks = {
         "was found": found,
         "beats random directions": bool(p <= 0.05),
@@ -76,6 +78,10 @@ def summarise_steering(rows: Sequence[Row], *, found: bool) -> Row:
         "used": all(checks.values()) if testable else None,
         "checks": checks,
         "swing": swing(None),
+        "margin_shift": {
+            name: float(ratio(moved[among].sum(), among.sum()))
+            for name, among in (("contested", targeted), ("others", ~targeted))
+        },
         "random_swing": random.max(initial=0),
         "random_directions": len(random),
         "p": p,

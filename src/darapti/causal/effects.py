@@ -118,6 +118,7 @@ def summarise_patching(rows: Sequence[Row], method: str) -> Row:
         "no_gap": len(aligned) - len(kept),
         "used": len(kept),
         "opposite_verdicts": sum(row["margin"] * (row["margin"] + row["gap"]) < 0 for row in kept),
+        "source_lower": sum(row["gap"] < 0 for row in kept),
         "mean_gap": np.mean([abs(row["gap"]) for row in kept]) if kept else None,
         "cells": cells,
         "attribution": _placed(_effects(attributed)),

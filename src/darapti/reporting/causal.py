@@ -49,6 +49,9 @@ def patching(manifest: Data, metrics: Data) -> Section:
             f" {f'Only {opposite}' if opposite else 'None'} got opposite verdicts, so these are "
             "effects on a margin, and say little about a choice of logic."
         )
+    of_existence = manifest["pairs"] in (None, "existence") and not manifest["source"]
+    if of_existence and (lower := metrics.get("source_lower")):
+        text += f" In {lower} the needed premise gets the lower margin, so that gap is not import."
     if rise := metrics["rise"]:
         where = "" if rise["column"] == "all" else " at the answer token"
         blocks = f"blocks {rise['first']} to {rise['last']}"
@@ -56,6 +59,8 @@ def patching(manifest: Data, metrics: Data) -> Section:
     if together := metrics["together"]:
         effects = " and ".join(f"{name} {_effect(entry)}" for name, entry in together.items())
         text += f" The top {len(metrics['top'])} cells together, on other triplets, have {effects}."
+        if any("resid" in cell for cell in metrics["top"]):
+            text += " That is expected of the residual stream, and picks out no component."
     screened = manifest["method"] == "screen"
     if metrics["agreement"] is not None:
         text += f" Attribution correlates {number(metrics['agreement'], 2)} with exact patching"
@@ -154,6 +159,11 @@ def steering(manifest: Data, metrics: Data) -> Section:
         f"random directions reach {number(metrics['random_swing'], 0)} (p = {metrics['p']:.3f}, "
         f"{counted(metrics['triplets'], 'held-out triplet')})."
     )
+    if shift := metrics.get("margin_shift"):
+        text += (
+            f" It moves the mean margin by {number(shift['contested'], 2)} on contested forms, and "
+            f"by {number(shift['others'], 2)} on the others."
+        )
     own = {f"{c['dose']:+g}": c for c in metrics["curves"] if c["steered"] == "direction"}
     own = dict(sorted(own.items(), key=lambda entry: entry[1]["dose"]))
     own |= {"erased": metrics["erased"]} if metrics["erased"] else {}
@@ -183,7 +193,8 @@ def _doses(curves: list[Data]) -> Figure:
         "kl": "KL on ordinary text (nats)",
     }
     table = pd.DataFrame([curve | {"kl": 0} if curve["dose"] == 0 else curve for curve in curves])
-    figure, axes = panels(4, columns=4)
+    figures = {name: title for name, title in figures.items() if table[name].notna().any()}
+    figure, axes = panels(len(figures), columns=4)
     for ax, (name, title) in zip(axes, figures.items(), strict=True):
         for steered, part in table.groupby("steered"):
             part = pd.concat([part, table[table.dose == 0]]).sort_values("dose")
