@@ -9,6 +9,8 @@ import pytest
 import tiny
 from api.mock_server import completion, serving
 
+import darapti
+
 ROOT = Path(__file__).parent.parent
 AFTER_OTHERS = ("conditions", "claims")
 pytestmark = pytest.mark.usefixtures("few_items")
@@ -54,4 +56,7 @@ def test_the_studies_of_a_thinking_model(hybrid, monkeypatch, capsys):
     for script in ("experiments/conditions.py", "probes/thinking.py", "hooks/thinking.py"):
         run(script)
     run("hooks/prompt.py", triplets=1)
-    assert capsys.readouterr().out.count("Report: ") == 9
+    run("probes/fresh_terms.py", triplets=2)
+    assert capsys.readouterr().out.count("Report: ") == 10
+    first, again = (darapti.load(f"runs/thinking/in-prompt{end}").rows for end in ("", "-fresh"))
+    assert set(first.triplet).isdisjoint(again.triplet)
