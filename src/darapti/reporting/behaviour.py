@@ -90,7 +90,8 @@ def _verdict(overall: Data) -> str:
             f" {_LOGICS[overall['logic']]}: it accepts {rates['contested']}% of the contested "
             f"forms (stance {figure_of(overall, 'stance', 0)}; 0 is traditional, 100 modern)."
         )
-    for name, warning in (
+    doubts = []
+    for name, doubt in (
         ("competence_matched", "reject the controls that share a mood with the contested forms"),
         ("existence_gap", "tell the needed existence premise from another"),
     ):
@@ -98,7 +99,10 @@ def _verdict(overall: Data) -> str:
         relevant = name != "existence_gap" or overall["logic"] in ("modern", "between")
         weak = interval and (interval[0] <= 0 or overall[name] < LEAST_COMPETENCE)
         if relevant and (weak or overall[name] is None):
-            text += f" But it is not shown to {warning}, so it may be going by the quantifiers."
+            doubts.append(f"to {doubt}")
+    if doubts:
+        text += f" But it is not shown {', or '.join(doubts)}"
+        text += ", so it may be going by the quantifiers."
     return text
 
 
