@@ -192,7 +192,7 @@ def _doses(curves: list[Data]) -> Figure:
         "competence": "competence",
         "kl": "KL on ordinary text (nats)",
     }
-    table = pd.DataFrame([curve | {"kl": 0} if curve["dose"] == 0 else curve for curve in curves])
+    table = pd.DataFrame([{**c, "kl": 0} if c["dose"] == 0 else c for c in curves])
     figures = {name: title for name, title in figures.items() if table[name].notna().any()}
     figure, axes = panels(len(figures), columns=4)
     for ax, (name, title) in zip(axes, figures.items(), strict=True):
