@@ -173,8 +173,7 @@ class Sweep:
         if stage.name == "attribution":
             moved = attributed(bench.model, taker.query, patches, given.activations, bench.last)
         else:
-            # The next giver can start from this pass only if the same sites are read.
-            _, margins = bench.start(taker, self.sites)
+            _, margins = bench.start(taker)
             found = exact(margins, taker.query, patches, given.activations, along=along)
             moved = [patched - margin for patched in found]
         return {

@@ -39,7 +39,8 @@ class CleanPass:
         self._cache: Cache = {}
         layout = model.lay_out([query.tokens + stem for stem in query.stems])
         entries = model.sites.select(["resid_pre"])
-        wanted, rest = {*entries, *sites}, layout.keeping(self._cache)
+        # Sites that were read before are read again, so that a later pass can start from this one.
+        wanted, rest = {*entries, *sites, *last.activations}, layout.keeping(self._cache)
         if wanted <= last.activations.keys():
             rest = last.skip(query, rest)
         reads = dict.fromkeys(wanted, np.arange(rest.tokens.size))
