@@ -5,13 +5,13 @@ from random import Random
 import torch
 from setting import compared, timed
 
-from darapti.benchmark.items import Item
 from darapti.causal.patching import Patch, attributed, exact
 from darapti.causal.steering import Conditions
 from darapti.engine.restart import CleanPass, LastPass
 from darapti.engine.scoring import Query
 from darapti.engine.tree import overlap
 from darapti.logic.forms import FORMS
+from darapti.stimuli.items import Item
 
 SAMPLED_CELLS = 24
 SAMPLED_LAYERS = 2

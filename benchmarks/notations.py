@@ -9,11 +9,11 @@ import transformers
 from setting import compared, timed
 
 import darapti
+from darapti.arguments.files import read_problems
+from darapti.arguments.prompts import WORDS
 from darapti.engine.memory import keep_freed_memory
 from darapti.logic.notations import NOTATIONS
 from darapti.logic.parsing import parse
-from darapti.problems.files import read_problems
-from darapti.problems.prompts import WORDS
 from darapti.training.loop import half_precision
 from darapti.training.seq2seq import Classifier, encode
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 import transformers
 
-from darapti.engine.subject import Subject
+from darapti.asking.subject import Subject
 from darapti.engine.tree import Tree
 from darapti.options import Options
 

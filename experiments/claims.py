@@ -14,8 +14,8 @@ from typing import Any
 import cyclopts
 import numpy as np
 
-from darapti.benchmark.metrics import Tally
-from darapti.problems import metrics as folio
+from darapti.arguments import metrics as folio
+from darapti.behaviour.metrics import Tally
 from darapti.resampling import Floats, excludes_zero, ratio, t_interval, weights
 from darapti.runs.folder import Folder, Row
 

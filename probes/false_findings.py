@@ -12,7 +12,7 @@ import pandas as pd
 import transformers
 
 import darapti
-from darapti.benchmark.terms import balanced_sample, read_triplets
+from darapti.stimuli.triplets import balanced_sample, read_triplets
 
 ITEMS = darapti.items(triplets=1, languages="en").dropna(subset="existence")
 FORMS = ",".join((ITEMS.form + "+" + ITEMS.existence)[ITEMS.existence != "major"])

@@ -10,7 +10,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         *(f"darapti.api.{verb}" for verb in ("study", "finetune", "build_terms")),
-        "darapti.engine.server",
+        "darapti.asking.server",
         "nnsight",
         "transformer_lens.factories.architecture_adapter_factory",
     ]

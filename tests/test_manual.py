@@ -11,7 +11,7 @@ import tiny
 from api.mock_server import completion, serving
 
 import darapti
-from darapti.cli.commands import app
+from darapti.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,7 +44,7 @@ def stand_ins(hybrid, t5, terms, monkeypatch):
     items = darapti.items(triplets=8, languages="en")
     items.assign(my_column=items.modern).to_csv("items.csv")
     Path("my-languages").mkdir()
-    english = (ROOT / "src/darapti/benchmark/data/languages/en.toml").read_text(encoding="utf-8")
+    english = (ROOT / "src/darapti/stimuli/data/languages/en.toml").read_text(encoding="utf-8")
     german = re.sub("names = .*", 'names = ["german"]', english)
     Path("my-languages/de.toml").write_text(german + '[triplets]\nr1 = ["Eulen", "Tiere", "Wesen"]')
     monkeypatch.setenv("DARAPTI_LANGUAGES", "my-languages")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from darapti import UserError
-from darapti.benchmark.terms import Triplet, read_triplets
+from darapti.stimuli.triplets import Triplet, read_triplets
 from darapti.tables import write_table
 
 HEADER = "minor,middle,major,language,empty\n"

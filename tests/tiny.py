@@ -8,10 +8,10 @@ import torch
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from darapti.benchmark.items import DECOYS, build_items, select_patterns
-from darapti.benchmark.prompts import Prompt
-from darapti.benchmark.terms import Triplet
 from darapti.logic.forms import forms_in
+from darapti.stimuli.items import DECOYS, build_items, select_patterns
+from darapti.stimuli.prompts import Prompt
+from darapti.stimuli.triplets import Triplet
 
 _TURNS = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"

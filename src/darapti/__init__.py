@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from darapti.api import terms as terms
+    from darapti import terms as terms
     from darapti.api.check import check as check
     from darapti.api.compare import compare as compare
     from darapti.api.dry_run import dry_run as dry_run
@@ -17,28 +17,28 @@ if TYPE_CHECKING:
     from darapti.api.steer import steer as steer
     from darapti.api.study import study as study
     from darapti.api.translate import translate as translate
-    from darapti.benchmark.published import published as published
-    from darapti.engine.edits import intervene as intervene
+    from darapti.asking.edits import intervene as intervene
+    from darapti.behaviour.published import published as published
     from darapti.errors import UserError as UserError
     from darapti.probing.directions import load_direction as load_direction
-    from darapti.results import load as load
-    from darapti.results import report as report
+    from darapti.results.opening import load as load
+    from darapti.results.opening import report as report
 
 _VERBS = "check compare dry_run evaluate finetune items patch probe score steer study translate"
 # Names are imported on first use, so that what needs no model does not wait for torch.
 _MODULES = {verb: f"api.{verb}" for verb in _VERBS.split()} | {
     "UserError": "errors",
-    "intervene": "engine.edits",
-    "load": "results",
+    "intervene": "asking.edits",
+    "load": "results.opening",
     "load_direction": "probing.directions",
-    "published": "benchmark.published",
-    "report": "results",
+    "published": "behaviour.published",
+    "report": "results.opening",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "terms":
-        return import_module("darapti.api.terms")
+        return import_module("darapti.terms")
     if name not in _MODULES:
         raise AttributeError(f"module 'darapti' has no attribute {name!r}")
     return getattr(import_module(f"darapti.{_MODULES[name]}"), name)

@@ -8,10 +8,10 @@ import transformers
 from api.mock_server import completion, serving
 
 import darapti
-from darapti.benchmark.items import Item
-from darapti.benchmark.prompts import Prompt
 from darapti.logic.forms import FORMS
 from darapti.logic.notations import NOTATIONS
+from darapti.stimuli.items import Item
+from darapti.stimuli.prompts import Prompt
 from darapti.training.seq2seq import Classifier, encode
 
 

@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 
 import darapti
 from darapti.api import passes
-from darapti.engine.subject import Subject
+from darapti.asking.subject import Subject
 from darapti.options import Options
 from darapti.reporting import page
 from darapti.runs.folder import Folder

@@ -38,7 +38,7 @@ def test_a_killed_worker_changes_no_row_and_each_worker_loads_once(hybrid, terms
     def watch(activations):
         """It runs in every pass, and so tells which process has which model."""
         if os.getpid() != driver:
-            from darapti.engine.subject import _ON_WORKER
+            from darapti.asking.subject import _ON_WORKER
 
             (model,) = (m for subject in _ON_WORKER.values() for m in subject._loaded.values())
             with log.open("a") as stream:

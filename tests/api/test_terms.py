@@ -7,10 +7,10 @@ import pytest
 from api.mock_server import completion, serving, writer_of_terms
 
 import darapti
-from darapti.benchmark.languages import DATA
-from darapti.benchmark.terms import read_triplets
-from darapti.construction.audit import subclass
+from darapti.stimuli.languages import DATA
+from darapti.stimuli.triplets import read_triplets
 from darapti.tables import write_table
+from darapti.terms.audit import subclass
 
 ODD = [("NA", "null", "{x}"), ("$5 notes$", "=SUM(A1)", "<b>")]
 

@@ -3,9 +3,9 @@ import tiny
 import torch
 from transformer_lens import patching
 
+from darapti.asking.chat import Encoded
 from darapti.causal.pairs import align
 from darapti.causal.patching import Patch, attributed, exact
-from darapti.engine.chat import Encoded
 from darapti.engine.model import Model
 from darapti.engine.restart import CleanPass, LastPass
 from darapti.engine.scoring import Query

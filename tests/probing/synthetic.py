@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import tiny
 
-from darapti.benchmark.items import build_items, select_patterns
 from darapti.probing.contrasts import examples
+from darapti.stimuli.items import build_items, select_patterns
 
 
 def table(triplets=16, readings=False, verdict=lambda item: "valid"):

@@ -6,9 +6,9 @@ import tiny
 from probing import synthetic
 from sklearn.linear_model import LogisticRegression
 
-from darapti.benchmark.items import build_items, select_patterns
 from darapti.probing.contrasts import MOST_FITTED, Design, examples
 from darapti.probing.folds import PENALTY, Folds
+from darapti.stimuli.items import build_items, select_patterns
 
 
 @pytest.fixture(scope="module")

@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from darapti.arguments import remarks
+from darapti.arguments.files import names_file, read_problems
+from darapti.arguments.problem import Problem, is_formal, proved
+from darapti.arguments.remarks import Remark
 from darapti.errors import UserError
 from darapti.logic.arguments import Judgement, judge_formulas, judge_syllogism
 from darapti.logic.propositions import LOGICS
 from darapti.logic.prover import SECONDS
 from darapti.logic.sef import CATEGORIES, RULES
-from darapti.problems import remarks
-from darapti.problems.files import names_file, read_problems
-from darapti.problems.problem import Problem, is_formal, proved
-from darapti.problems.remarks import Remark
 from darapti.tables import require_ending, write_table
 
 

@@ -6,11 +6,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from darapti.benchmark.metrics import difference, measure, unprompted
+from darapti.arguments import metrics as problem_metrics
+from darapti.behaviour.metrics import difference, measure, unprompted
 from darapti.errors import UserError
 from darapti.logic.propositions import TERMS
-from darapti.problems import metrics as problem_metrics
-from darapti.results import Comparison, Labelling, Result
+from darapti.results.base import Result
+from darapti.results.comparison import Comparison
+from darapti.results.labelling import Labelling
 from darapti.runs.folder import Folder, Row, digest
 
 # What may tell apart two runs of one name, in the order that it is tried.
@@ -72,7 +74,7 @@ def comparison(folders: Sequence[Folder], home: Folder) -> Row:
     probed = [(run["name"], f) for run, f in zip(runs, folders, strict=True) if run["probes"]]
     directions: Row = {}
     if len(probed) > 1:
-        from darapti.api.compare_directions import compare_directions
+        from darapti.probing.comparison import compare_directions
 
         directions = compare_directions(dict(probed))
     return {"runs": runs, "shifts": shifts, "directions": directions, "causal": causal, **labelled}

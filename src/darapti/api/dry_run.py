@@ -7,9 +7,9 @@ from typing import Any
 
 from darapti.api.evaluate import Benchmark
 from darapti.api.study import plan
+from darapti.asking.subject import Subject
 from darapti.engine.generation import cache_bytes
 from darapti.engine.names import ModelName, expand_presets
-from darapti.engine.subject import Subject
 from darapti.engine.tree import Tree
 from darapti.options import Options
 

@@ -17,16 +17,18 @@ from darapti.api.replies import (
     served,
     shard_size,
 )
-from darapti.benchmark.items import Item
-from darapti.benchmark.prompts import ROLES, require_plain
-from darapti.benchmark.traces import STEPS
-from darapti.engine.edits import active
-from darapti.engine.subject import Subject
+from darapti.asking.edits import active
+from darapti.asking.subject import Subject
+from darapti.asking.traces import STEPS
 from darapti.errors import UserError, require_choice
-from darapti.options import Options, listed
+from darapti.lists import listed
+from darapti.options import Options
 from darapti.progress import note, progress
-from darapti.results import Evaluation, Labelling
+from darapti.results.evaluation import Evaluation
+from darapti.results.labelling import Labelling
 from darapti.runs.folder import Folder, Row
+from darapti.stimuli.items import Item
+from darapti.stimuli.prompts import ROLES, require_plain
 
 
 @overload
@@ -48,7 +50,7 @@ def evaluate(
     `scenarios`, `sef` and `limit` then apply, and the result is a `Labelling`.
     """
     if arguments is not None:
-        from darapti.api.evaluate_arguments import evaluate_arguments
+        from darapti.arguments.zero_shot import evaluate_arguments
 
         if sites or positions:
             raise UserError("Activations are kept for the benchmark alone. Drop --sites.")

@@ -7,16 +7,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, overload
 
-from darapti.api.finetune_arguments import Schedule, finetune_arguments
 from darapti.api.identity import benchmark_identity
-from darapti.benchmark.terms import balanced_sample
-from darapti.engine.subject import Subject
+from darapti.arguments.fine_tuning import Schedule, finetune_arguments
+from darapti.asking.subject import Subject
 from darapti.errors import UserError, require_choice, require_positive
+from darapti.lists import listed
 from darapti.logic.propositions import LOGICS, Logic
 from darapti.logic.sef import RULES
-from darapti.options import OF_THE_BENCHMARK, ModelOptions, listed
-from darapti.results import Labelling
+from darapti.options import ModelOptions
+from darapti.results.labelling import Labelling
 from darapti.runs.folder import Folder
+from darapti.stimuli.options import OF_THE_BENCHMARK
+from darapti.stimuli.triplets import balanced_sample
 from darapti.training.teach import Recipe, teach
 
 

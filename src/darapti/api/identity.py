@@ -3,12 +3,12 @@
 from dataclasses import astuple
 from typing import Any
 
-from darapti.benchmark.items import Item, pattern_name
-from darapti.benchmark.terms import Triplet
 from darapti.logic.forms import FORMS
 from darapti.logic.notations import NATURAL
 from darapti.options import ModelOptions
 from darapti.runs.folder import digest
+from darapti.stimuli.items import Item, pattern_name
+from darapti.stimuli.triplets import Triplet
 
 
 def benchmark_identity(options: ModelOptions, *, completion: bool) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from darapti.options import ItemOptions
 from darapti.runs.folder import Row
+from darapti.stimuli.options import ItemOptions
 from darapti.tables import write_table
 
 

@@ -8,18 +8,18 @@ from functools import partial
 import torch
 from safetensors.torch import save
 
-from darapti.benchmark.items import Item
-from darapti.benchmark.traces import STEPS, up_to_answer
-from darapti.engine.chat import Encoded, continuation
+from darapti.asking.chat import Encoded, continuation
+from darapti.asking.subject import Subject
+from darapti.asking.traces import STEPS, up_to_answer
 from darapti.engine.readout import answer_direction, basis, lens_margins
 from darapti.engine.scoring import Query, Scores, score
 from darapti.engine.sites import Site
-from darapti.engine.subject import Subject
 from darapti.errors import UserError
 from darapti.files import write_whole
 from darapti.progress import progress
 from darapti.runs.activations import Activations, Array, key
 from darapti.runs.folder import Folder, Row
+from darapti.stimuli.items import Item
 
 _CHUNK = 192
 _CHUNK_BYTES = 1 << 29

@@ -7,17 +7,19 @@ from typing import Any
 
 from torch import Tensor
 
-from darapti.api.sweep import Sweep, Unit
-from darapti.api.trials import Bench, held_out
-from darapti.benchmark.items import Item
 from darapti.causal.pairs import PAIRS, Pair, build_pairs, read_pairs
+from darapti.causal.sweep import Sweep, Unit
+from darapti.causal.trials import Bench, held_out
 from darapti.engine import readout
 from darapti.engine.sites import HOOKS, Site
 from darapti.errors import Unrelated, UserError, require_choice
-from darapti.options import Options, listed
+from darapti.lists import listed
+from darapti.options import Options
 from darapti.probing.directions import load_direction
-from darapti.results import Patching, Result
+from darapti.results.base import Result
+from darapti.results.causal import Patching
 from darapti.runs.folder import Folder, digest, plain
+from darapti.stimuli.items import Item
 
 
 def patch(

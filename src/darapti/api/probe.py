@@ -11,17 +11,18 @@ from safetensors.numpy import load_file, save
 from darapti.api.evaluate import Benchmark, concluded
 from darapti.api.passes import Capture, lens_key
 from darapti.api.traces import Traces
-from darapti.benchmark.items import Item
-from darapti.benchmark.traces import STEPS, up_to_answer
-from darapti.engine.subject import Subject
+from darapti.asking.subject import Subject
+from darapti.asking.traces import STEPS, up_to_answer
 from darapti.errors import UserError, require_choice
 from darapti.files import write_whole
-from darapti.options import Options, listed
+from darapti.lists import listed
+from darapti.options import Options
 from darapti.probing.analysis import Analysis
 from darapti.probing.contrasts import CONTRASTS, Design, examples
 from darapti.probing.search import Place, cannot_tell, obstacle
-from darapti.results import Probing
+from darapti.results.probing import Probing
 from darapti.runs.folder import Folder, Row
+from darapti.stimuli.items import Item
 from darapti.tables import column_name, read_table
 
 TRIPLETS = 16

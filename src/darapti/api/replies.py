@@ -7,22 +7,22 @@ from random import Random
 from typing import TYPE_CHECKING, Any
 
 from darapti.api.passes import scored_fields
-from darapti.benchmark.items import Item
-from darapti.benchmark.replies import read_reply, split_reply
-from darapti.benchmark.traces import closing
-from darapti.engine.chat import opens_thinking
+from darapti.asking.chat import opens_thinking
+from darapti.asking.replies import read_reply, split_reply
+from darapti.asking.subject import Subject
+from darapti.asking.traces import closing
 from darapti.engine.generation import Generator, Reply
 from darapti.engine.model import Edit
 from darapti.engine.names import ModelName
 from darapti.engine.sampling import Sampling
 from darapti.engine.scoring import Query, score
-from darapti.engine.subject import Subject
 from darapti.errors import UserError
 from darapti.options import Options
 from darapti.runs.folder import Row
+from darapti.stimuli.items import Item
 
 if TYPE_CHECKING:
-    from darapti.engine.server import Server
+    from darapti.asking.server import Server
 
 # Room in the context for closing the thinking, the cue and a label.
 _FORCING_TOKENS = 32
@@ -117,7 +117,7 @@ def answers(
 
 
 def connect(model: str | Path, options: Options) -> "Server":
-    from darapti.engine.server import Server
+    from darapti.asking.server import Server
 
     name = ModelName.parse(model, served=True)
     url, budget = str(options.server).rstrip("/"), options.budget(name.mode)

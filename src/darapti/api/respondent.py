@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from darapti.api.evaluate import Benchmark
 from darapti.api.replies import Reader, Request, answers, connect, served_answers
-from darapti.benchmark.prompts import Text, require_plain
-from darapti.engine.chat import Encoded
+from darapti.asking.chat import Encoded
+from darapti.asking.subject import Subject
 from darapti.engine.names import ModelName
 from darapti.engine.scoring import Labels
-from darapti.engine.subject import Subject
 from darapti.options import Options
 from darapti.runs.folder import Row
+from darapti.stimuli.prompts import Text, require_plain
 
 if TYPE_CHECKING:
-    from darapti.engine.server import Server
+    from darapti.asking.server import Server
 
 Questions = Sequence[tuple[str, str]]
 """Each with its id before it."""

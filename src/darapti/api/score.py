@@ -5,14 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from darapti.benchmark.items import pattern_name, select_patterns
-from darapti.benchmark.languages import language_code
-from darapti.benchmark.replies import read_reply
+from darapti.asking.replies import read_reply
 from darapti.errors import UserError, require_choice
 from darapti.files import json_lines, write_whole
 from darapti.logic.propositions import LOGICS, TERMS
-from darapti.results import Evaluation
+from darapti.results.evaluation import Evaluation
 from darapti.runs.folder import Folder, Row, digest
+from darapti.stimuli.items import pattern_name, select_patterns
+from darapti.stimuli.languages import language_code
 from darapti.tables import Record, read_table
 
 _COLUMNS = ("form", "language", "empty", "reply")

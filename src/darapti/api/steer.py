@@ -10,20 +10,22 @@ from typing import Any
 import torch
 
 from darapti.api.probe import probe
-from darapti.api.trials import Bench, held_out
-from darapti.benchmark.items import Item, build_items
+from darapti.asking.edits import EDIT_POSITIONS
 from darapti.causal.doses import TEST_DOSE
 from darapti.causal.steering import ORDINARY_TEXT, Conditions
-from darapti.engine.edits import EDIT_POSITIONS
+from darapti.causal.trials import Bench, held_out
 from darapti.errors import UserError, require_choice
-from darapti.options import Options, listed
+from darapti.lists import listed
+from darapti.options import Options
 from darapti.probing.contrasts import CONTRASTS, Design, examples
 from darapti.probing.directions import Direction, load_direction
 from darapti.probing.search import Place
 from darapti.progress import note, progress
-from darapti.results import Result, Steering
+from darapti.results.base import Result
+from darapti.results.causal import Steering
 from darapti.runs.activations import Activations
 from darapti.runs.folder import Folder, Row, digest, plain
+from darapti.stimuli.items import Item, build_items
 
 _SHARD = 8
 # Positions that every item has.

@@ -10,11 +10,13 @@ from darapti.api.evaluate import Benchmark
 from darapti.api.patch import patch
 from darapti.api.probe import probe
 from darapti.api.steer import steer
+from darapti.asking.subject import Subject
 from darapti.engine.names import ModelName, expand_presets
-from darapti.engine.subject import Subject
 from darapti.errors import Unrelated, UserError
 from darapti.options import Options
-from darapti.results import Comparison, Probing, Result
+from darapti.results.base import Result
+from darapti.results.comparison import Comparison
+from darapti.results.probing import Probing
 from darapti.runs.folder import Folder, digest, slug
 
 DEFAULT = "smollm2-135m"

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from darapti.api.identity import benchmark_identity
-from darapti.benchmark.items import Item, pattern_name
-from darapti.engine.subject import Subject
+from darapti.asking.subject import Subject
 from darapti.errors import UserError
 from darapti.logic.notations import NATURAL
 from darapti.options import Options
 from darapti.runs.folder import Folder, Row, digest
+from darapti.stimuli.items import Item, pattern_name
 
 
 @dataclass(frozen=True)

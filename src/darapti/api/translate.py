@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from darapti.arguments import remarks
+from darapti.arguments.files import is_table, problems_of, read_records, text_lines
+from darapti.arguments.problem import Statement
+from darapti.arguments.remarks import Remark
 from darapti.errors import UserError, require_choice
 from darapti.files import write_new
+from darapti.lists import listed
 from darapti.logic.notations import NATURAL, NOTATIONS, components, losses, notation_name
 from darapti.logic.sef import RULES
-from darapti.options import listed
-from darapti.problems import remarks
-from darapti.problems.files import is_table, problems_of, read_records, text_lines
-from darapti.problems.problem import Statement
-from darapti.problems.remarks import Remark
 from darapti.tables import ENDINGS, column_name, require_ending, write_table
 
 

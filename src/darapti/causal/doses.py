@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from darapti.benchmark.metrics import kind_of, summarise
+from darapti.behaviour.metrics import kind_of, summarise
 from darapti.resampling import ratio
 from darapti.runs.folder import Row
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from darapti.benchmark.items import Item, select_patterns
-from darapti.benchmark.languages import language_code
-from darapti.benchmark.prompts import PREMISES
-from darapti.benchmark.terms import Triplet
-from darapti.engine.chat import Encoded
+from darapti.asking.chat import Encoded
 from darapti.errors import UserError, require_choice
 from darapti.logic.forms import Form, Group, forms_in
 from darapti.logic.propositions import LOGICS
 from darapti.runs.folder import digest
+from darapti.stimuli.items import Item, select_patterns
+from darapti.stimuli.languages import language_code
+from darapti.stimuli.prompts import PREMISES
+from darapti.stimuli.triplets import Triplet
 from darapti.tables import Record, read_table
 
 PAIRS = ("existence", "control", "valid", "emptiness", "reading")

@@ -7,16 +7,19 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from darapti.cli.commands import app
+from darapti.cli import arguments, behaviour, causal, probing, terms, training  # noqa: F401
+from darapti.cli.shared import app
 from darapti.errors import UserError
 
+app.command(terms.app)  # The other modules add their commands as they are imported.
 
-def main(arguments: Sequence[str] | None = None) -> None:
+
+def main(words: Sequence[str] | None = None) -> None:
     """A user's mistake is one line on standard error, and a non-zero exit."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        app(words, exit_on_error=False, print_error=False, result_action="return_value")
     except (UserError, CycloptsError) as error:
         _fail(str(error), 2)
     except BrokenPipeError:  # As in `darapti items | head`.

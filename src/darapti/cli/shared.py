@@ -3,12 +3,21 @@
 import json as json_module
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import App, Parameter
 
-from darapti.options import ItemOptions, Options
+import darapti
+from darapti.options import Options
+from darapti.stimuli.options import ItemOptions
 
+app = App(
+    name="darapti",
+    help=darapti.__doc__,
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+)
+Rule = Literal["defined", "published"]
 Flat = Parameter(name="*")
 
 

@@ -1,1 +1,1 @@
-"""The one boundary to models: loading, sites, the packed pass, generation and servers."""
+"""Tokens in, tensors out: loading, sites, the packed pass and generation."""

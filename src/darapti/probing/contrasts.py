@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from darapti.benchmark.metrics import kind_of
+from darapti.behaviour.metrics import kind_of
 from darapti.logic.propositions import TERMS
 from darapti.resampling import Floats
 from darapti.runs.activations import Activations, Array

@@ -8,10 +8,10 @@ from importlib.resources import files
 import numpy as np
 from matplotlib.figure import Figure
 
+from darapti.arguments.files import LABELS
+from darapti.arguments.metrics import VIEWS
 from darapti.logic.notations import losses
 from darapti.logic.sef import CATEGORIES
-from darapti.problems.files import LABELS
-from darapti.problems.metrics import VIEWS
 from darapti.reporting.drawing import COLOURS, GREY, coloured, legend_below, panels
 from darapti.reporting.sections import (
     Chart,
@@ -204,7 +204,7 @@ def _changes(runs: Sequence[Data], between: Sequence[Data]) -> Iterator[Data]:
 
 
 def _published(trained: Sequence[Data]) -> Iterator[Data]:
-    text = (files("darapti.problems") / "published.csv").read_text(encoding="utf-8")
+    text = (files("darapti.arguments") / "published.csv").read_text(encoding="utf-8")
     paper = {tuple(row[:3]): row[3] for row in csv.reader(text.splitlines())}
     for run in (run for run in trained if "flan-t5" in run["manifest"]["model"]):
         (found,), splits = run["metrics"]["conditions"], run["details"]["splits"]

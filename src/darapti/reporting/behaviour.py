@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from darapti.benchmark.items import pattern_name, select_patterns
-from darapti.benchmark.metrics import KINDS, LEAST_COMPETENCE, PAPER, cell_of, kind_of
+from darapti.behaviour.metrics import KINDS, LEAST_COMPETENCE, PAPER, cell_of, kind_of
 from darapti.reporting.drawing import panels
 from darapti.reporting.sections import (
     Chart,
@@ -20,6 +19,7 @@ from darapti.reporting.sections import (
     number,
 )
 from darapti.resampling import ratio
+from darapti.stimuli.items import pattern_name, select_patterns
 
 HEADINGS = {
     **dict(zip(PAPER, ("Acc_t", "Acc_m", "Cons", "pre_V", "rec_V", "pre_I", "rec_I"), strict=True)),

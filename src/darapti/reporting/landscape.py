@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from darapti.benchmark.published import TRIPLETS, published
+from darapti.behaviour.published import TRIPLETS, published
 from darapti.reporting.behaviour import HEADINGS
 from darapti.reporting.drawing import COLOURS, GREY, coloured, legend_below, panels
 from darapti.reporting.sections import Chart, Data

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from darapti.benchmark.metrics import KINDS
-from darapti.benchmark.traces import STEPS
+from darapti.asking.traces import STEPS
+from darapti.behaviour.metrics import KINDS
 from darapti.reporting import drawing
 from darapti.reporting.drawing import COLOURS, GREY, floats, layer_axis, legend_below, panels
 from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number

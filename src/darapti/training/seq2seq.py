@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from darapti.arguments.prompts import WORDS
 from darapti.engine.memory import memory_errors
 from darapti.errors import OutOfMemory, UserError
-from darapti.problems.prompts import WORDS
 
 _IGNORED = -100
 

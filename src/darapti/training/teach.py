@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from darapti.benchmark.items import Item, Pattern
-from darapti.benchmark.metrics import kind_of
-from darapti.benchmark.terms import Triplet
+from darapti.asking.subject import Subject
+from darapti.behaviour.metrics import kind_of
 from darapti.engine.scoring import score_together
-from darapti.engine.subject import Subject
 from darapti.logic.propositions import Logic
 from darapti.runs.folder import Folder
+from darapti.stimuli.items import Item, Pattern
+from darapti.stimuli.triplets import Triplet
 from darapti.training.loop import Training, half_precision
 
 

@@ -1,0 +1,194 @@
+"""Read arguments from FOLIO, its KR versions, NeuBAROCO, or a table of the user's own."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from darapti.arguments.problem import Problem, Statement, formalised, is_formal, statements
+from darapti.errors import UserError
+from darapti.files import read_text
+from darapti.logic.propositions import Logic
+from darapti.logic.syntax import Atom, Quantified, parts, respelt
+from darapti.tables import ENDINGS, Record, read_table
+
+LABELS = ("True", "False", "Unknown")
+_SPELLINGS = dict(
+    zip(
+        LABELS,
+        ("true t entailment", "false f contradiction", "unknown uncertain u neutral"),
+        strict=True,
+    )
+)
+_LABEL_OF = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
+
+
+@dataclass(frozen=True)
+class _Layout:
+    words: tuple[str, ...] = ()
+    formulas: tuple[str, ...] = ()
+    label: str = "label"
+    logic: Logic | None = None
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """FOLIO v0.0's training rows have no formula for the conclusion."""
+        return (*self.words, *self.formulas[:1]) if self.words else self.formulas
+
+
+_FOLIO_FORMULAS = ("premises_fol", "conclusion_fol")
+_LAYOUTS = (
+    _Layout(("premises", "conclusion"), _FOLIO_FORMULAS, logic="modern"),
+    _Layout(
+        ("premises_nl", "conclusions_nl"),
+        ("premises_fol", "conclusions_fol"),
+        "truth_values",
+        "modern",
+    ),
+    _Layout(("premises_en", "hypothesis_en"), label="gold", logic="traditional"),
+    _Layout(("premises", "conclusion")),
+    _Layout(formulas=_FOLIO_FORMULAS),
+    _Layout(("argument",)),
+)
+
+
+def names_file(source: str | Path) -> bool:
+    """Whether this is a file's name, and not itself an argument."""
+    with suppress(OSError, ValueError):  # An argument can be too long to be a name.
+        if isinstance(source, Path) or Path(source).is_file():
+            return True
+    return str(source).lower().endswith((*ENDINGS, ".txt", ".json", ".xls"))
+
+
+def is_table(path: str | Path) -> bool:
+    return Path(path).suffix.lower() not in ("", ".txt", ".fol", ".clif", ".cgif")
+
+
+def text_lines(path: str | Path) -> Iterator[tuple[int, str]]:
+    lines = enumerate(read_text(path).split("\n"), 1)
+    return ((number, line) for number, line in lines if line.strip())
+
+
+def read_problems(source: str | Path, language: str = "en") -> list[Problem]:
+    """From a table, a text file of one argument a line, or the text of one argument."""
+    if not names_file(source):
+        return [Problem.of(str(source))]
+    return problems_of(read_records(source), language)
+
+
+def read_records(path: str | Path) -> list[Record]:
+    if is_table(path):
+        return read_table(path, *(layout.needs for layout in _LAYOUTS))
+    records = [Record.of(f"{path}, line {n}", {"argument": line}) for n, line in text_lines(path)]
+    if not records:
+        raise UserError(f"{path} has no rows.")
+    return records
+
+
+def problems_of(records: Sequence[Record], language: str = "en") -> list[Problem]:
+    """One for each record. A row whose formulas cannot be read keeps its words and the cause."""
+    problems = []
+    stories: dict[str, str] = {}
+    ids: Counter[str] = Counter()
+    for number, record in enumerate(records, 1):
+        with record.blamed():
+            problem = _problem(record, language)
+        id = record.text("example_id", "") or record.text("id", str(number))
+        ids[id] += 1
+        story = stories.setdefault(problem.premises, record.text("story_id", f"of {number}"))
+        problems.append(replace(problem, id=id + f"#{ids[id]}" * (ids[id] > 1), story=story))
+    return problems
+
+
+def _problem(record: Record, language: str) -> Problem:
+    layout = next(layout for layout in _LAYOUTS if set(layout.needs) <= set(record.cells))
+    label = record.text(layout.label, "")
+    if label and label.lower() not in _LABEL_OF:
+        raise UserError(f"'{layout.label}' is {label[:40]!r}. Write True, False or Unknown.")
+    for column in layout.words or layout.formulas:
+        record.text(column)
+    texts = [_cell(record, column) for column in layout.words]
+    problem = Problem(
+        id="",
+        where=record.where,
+        words=(_tidy(texts[0]), " ".join(texts[1].split())) if len(texts) == 2 else None,
+        statements=(),
+        label=_LABEL_OF.get(label.lower()),
+        logic=layout.logic,
+        content=(record.text("content_type", "") or record.text("content", "")).lower() or None,
+    )
+    if layout.formulas:
+        problem = _with_formulas(problem, *(_cell(record, column) for column in layout.formulas))
+    elif len(texts) == 2 and is_formal(texts[0]):
+        problem = _with_formulas(replace(problem, words=None), *texts)
+    elif len(texts) == 2:
+        problem = replace(problem, statements=formalised("\n".join(texts)))
+    else:
+        problem = _with_argument(problem, texts[0])
+    if language != "en":
+        columns = [column.replace("_en", f"_{language}") for column in layout.words]
+        if columns == list(layout.words) or not set(columns) <= set(record.cells):
+            raise UserError(f"it has no columns in {language!r}. Drop --languages.")
+        problem = replace(problem, words=(record.text(columns[0]), record.text(columns[1])))
+    return problem
+
+
+def _cell(record: Record, column: str) -> str:
+    """A list, or the text of one as pandas saves it, becomes an entry a line."""
+    value = record.cells.get(column)
+    if isinstance(value, str) and value.startswith(("['", '["')):
+        with suppress(ValueError, SyntaxError, MemoryError, RecursionError):
+            value = ast.literal_eval(value)
+    return "\n".join(map(str, value)) if isinstance(value, list) else str(value or "")
+
+
+def _tidy(text: str) -> str:
+    return "\n".join(" ".join(line.split()) for line in text.split("\n") if line.strip())
+
+
+def _with_argument(problem: Problem, text: str) -> Problem:
+    try:
+        read = Problem.of(text)
+    except UserError as error:
+        return replace(problem, statements=(Statement("argument", text, failure=str(error)),))
+    return replace(problem, words=read.words, statements=read.statements)
+
+
+def _with_formulas(problem: Problem, premises: str, conclusion: str) -> Problem:
+    found = statements([*(line for line in premises.split("\n") if line.strip()), conclusion])
+    if not conclusion.strip():
+        found = (
+            *found[:-1],
+            Statement("conclusion", "", failure="the file has no formula for it."),
+        )
+    if not premises.strip():
+        found = (Statement("premises", "", failure="the file has no formulas for them."), *found)
+    if problem.logic:
+        found = tuple(_one_case(found))
+    return replace(problem, statements=found, source=(premises, conclusion))
+
+
+def _one_case(found: Sequence[Statement]) -> Iterator[Statement]:
+    """In FOLIO, names that differ only in letter case are one name, carelessly typed."""
+    first: dict[tuple[str, bool], str] = {}
+    for statement in found:
+        if statement.formula is None:
+            yield statement
+            continue
+        bound = {p.variable for p in parts(statement.formula) if isinstance(p, Quantified)}
+        changed: dict[str, str] = {}
+
+        def usual(name: str, is_predicate: bool, changed: dict[str, str] = changed) -> str:
+            if (spelling := first.setdefault((name.casefold(), is_predicate), name)) != name:
+                changed[name] = spelling
+            return spelling
+
+        def spell(atom: Atom, bound: set[str] = bound) -> Atom:
+            names = (n if n in bound or len(n) == 1 else usual(n, False) for n in atom.arguments)
+            return Atom(usual(atom.predicate, True), tuple(names))
+
+        formula = respelt(statement.formula, spell)
+        repairs = (f"read {name!r} as {spelling!r}" for name, spelling in changed.items())
+        yield replace(statement, formula=formula, repairs=(*statement.repairs, *repairs))

@@ -1,0 +1,1 @@
+"""From a model's answers to the logic, or the rule, that it follows. No model is needed."""

@@ -1,1 +1,0 @@
-"""The benchmark: terms, items, prompts, reading replies and metrics. No model is needed."""

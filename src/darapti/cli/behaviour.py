@@ -1,0 +1,142 @@
+"""The arguments and help of the commands that ask a model and compare its answers."""
+
+import json as json_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import darapti
+from darapti.cli.shared import OUTPUT, Flat, Output, Rule, Shared, app, given, show
+from darapti.errors import UserError
+from darapti.files import json_lines
+from darapti.stimuli.options import ItemOptions
+
+
+@app.command(sort_key=0)
+def study(
+    *models: str,
+    same_text: bool = False,
+    dry_run: bool = False,
+    output: Output = OUTPUT,
+    options: Shared = None,
+) -> None:
+    """Evaluate, probe, compare and intervene on a set of checkpoints, in one report.
+
+    By default SmolLM2-135M and its Instruct checkpoint, on 12 English triplets.
+
+    Args:
+        models: Hugging Face names or folders, as NAME[@REVISION][:base|:instruct|:thinking]; or
+            a family, such as qwen3-8b, gemma3-4b, llama3-8b or smollm2-360m.
+        same_text: Give every checkpoint the base model's prompt, not its own template.
+        dry_run: Show items, tokens and memory, and fetch no weights.
+    """
+    if dry_run:
+        from darapti.api.dry_run import dry_run_study
+
+        return show(dry_run_study(models, given(options), same_text=same_text), output.json)
+    show(darapti.study(*models, out=output.out, same_text=same_text, **given(options)), output.json)
+
+
+@app.command(sort_key=1)
+def evaluate(
+    model: str,
+    /,
+    *,
+    sites: str = "",
+    positions: str | None = None,
+    arguments: str | None = None,
+    scenarios: str | None = None,
+    sef: Rule | None = None,
+    limit: int | None = None,
+    dry_run: bool = False,
+    output: Output = OUTPUT,
+    options: Shared = None,
+) -> None:
+    """Run the behavioural benchmark, or ask about your own arguments.
+
+    Args:
+        model: A Hugging Face name or a folder, as NAME[@REVISION][:base|:instruct|:thinking].
+        sites: Also keep the activations at these sites, for `probe` to reuse.
+        positions: The tokens at which to keep them.
+        arguments: A file of arguments, such as FOLIO or NeuBAROCO, or the text of one. With it,
+            --notation may list several.
+        scenarios: For --arguments: 1 (the default), 2 (with the SEF category), or 1,2.
+        sef: For --arguments: the categories as defined (the default) or as published.
+        limit: For --arguments: only this many of the first rows.
+        dry_run: Show items, tokens and memory, and fetch no weights.
+    """
+    own: dict[str, Any] = {
+        "arguments": arguments,
+        "scenarios": scenarios,
+        "sef": sef,
+        "limit": limit,
+    }
+    own = {name: value for name, value in own.items() if value is not None}
+    if dry_run and own:
+        raise UserError("--dry-run covers the benchmark alone. Try --limit instead.")
+    if dry_run:
+        return show(darapti.dry_run(model, **given(options)), output.json)
+    result = darapti.evaluate(
+        model, out=output.out, sites=sites, positions=positions, **own, **given(options)
+    )
+    show(result, output.json)
+
+
+@app.command(sort_key=3)
+def compare(*runs: Path, output: Output = OUTPUT) -> None:
+    """Compare behaviour, directions and steering across runs.
+
+    Args:
+        runs: Two or more run folders.
+    """
+    show(darapti.compare(*runs, out=output.out), output.json)
+
+
+@app.command(sort_key=6)
+def report(run: Path, /, *others: Path, json: bool = False) -> None:
+    """Redraw tables, figures and the page from saved rows, with no model.
+
+    Args:
+        run: A run folder.
+        others: More of them.
+        json: Print each result alone, as a line of JSON.
+    """
+    for folder in (run, *others):
+        show(darapti.report(folder), json)
+
+
+@app.command(sort_key=7)
+def score(file: Path, /, *, out: Path | None = None, json: bool = False) -> None:
+    """Give metrics for replies that were produced elsewhere, or read a run's replies again.
+
+    Args:
+        file: A table with the columns form, language, empty and reply; or a run folder.
+        out: Make a run folder of the replies.
+        json: Print the metrics alone, as JSON.
+    """
+    show(darapti.score(file, out=out), json)
+
+
+@app.command(sort_key=8)
+def items(
+    *,
+    out: Path | None = None,
+    completion: bool = False,
+    json: bool = False,
+    options: Annotated[ItemOptions | None, Flat] = None,
+) -> None:
+    """Write the benchmark's items, with their prompts and labels.
+
+    Args:
+        out: A .jsonl, .csv, .tsv or .xlsx file. By default JSON Lines go to standard output.
+        completion: Write the prompts for a base model.
+        json: With --out, print the count of items as JSON.
+    """
+    from darapti.api.items import item_rows
+
+    rows = item_rows(out, completion=completion, **given(options))
+    if out is None:
+        print(json_lines(rows).decode(), end="")
+    elif json:
+        print(json_module.dumps({"items": len(rows), "path": str(out)}))
+    else:
+        print(f"Wrote {len(rows):,} items to {out}.")

@@ -1,0 +1,1 @@
+"""What the commands return: views of a run folder."""

@@ -1,0 +1,91 @@
+"""What every result is: a view of a run folder that gives frames, figures and a finding."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from darapti.errors import UserError
+from darapti.reporting import drawing, page
+from darapti.reporting.sections import Chart, Section, Table
+from darapti.runs.folder import Folder, Row, damaged, plain
+
+
+@dataclass(frozen=True)
+class Result(ABC):
+    path: Path
+    _scratch: TemporaryDirectory[str] | None = field(default=None, repr=False)
+    """Keeps a temporary folder for as long as the result."""
+
+    def __fspath__(self) -> str:
+        """A result goes wherever the name of its folder does."""
+        return str(self.path)
+
+    @cached_property
+    def manifest(self) -> Row:
+        return Folder(self.path).manifest
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        if not (rows := Folder(self.path).rows()):
+            raise UserError(f"{self.path} has no rows yet. Run its command again.")
+        return rows
+
+    @property
+    def rows(self) -> Any:
+        """responses.jsonl as a frame."""
+        return pd.DataFrame(self._rows)
+
+    @abstractmethod
+    def _measure(self) -> Row: ...
+
+    @cached_property
+    def metrics(self) -> Row:
+        try:
+            return plain(self._measure())
+        except KeyError as error:
+            raise damaged(str(self.path), f" (a row lacks or misuses {error})") from error
+
+    @property
+    @abstractmethod
+    def sections(self) -> list[Section]: ...
+
+    @property
+    def finding(self) -> list[str]:
+        """The result in plain words, a paragraph at a time."""
+        return [text for section in self.sections for text in section.findings]
+
+    @property
+    def tables(self) -> dict[str, Any]:
+        parts = page.named(self.sections)
+        return {name: pd.DataFrame(part.rows) for _, name, part in parts if isinstance(part, Table)}
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        parts = page.named(self.sections)
+        return {name: drawing.draw(part) for _, name, part in parts if isinstance(part, Chart)}
+
+    def to_dict(self) -> Row:
+        return self.metrics
+
+    def redraw(self) -> Self:
+        """Write metrics.json, report.html, the figures and the tables."""
+        Folder(self.path).write_json("metrics.json", self.metrics)
+        page.write_report(
+            self.path, self.manifest["name"], self.finding, self.sections, self.manifest
+        )
+        return self
+
+    def __str__(self) -> str:
+        report = [] if self._scratch else [f"Report: {self.path / 'report.html'}"]
+        return "\n\n".join([*self.finding, *report])
+
+    def _repr_html_(self) -> str:
+        tables = [table.to_html(index=False) for table in self.tables.values()][:2]
+        return "".join([*(f"<p>{escape(text)}</p>" for text in self.finding), *tables])

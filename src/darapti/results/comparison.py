@@ -1,0 +1,74 @@
+"""The result of `compare` and `study`."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from darapti.reporting import arguments, comparison, directions, page
+from darapti.reporting.sections import Data, Section
+from darapti.results.base import Result
+from darapti.results.causal import causal_section
+from darapti.results.evaluation import run_sections
+from darapti.runs.folder import Folder, Row
+
+
+class Comparison(Result):
+    """Runs side by side, from `compare` or `study`."""
+
+    def _measure(self) -> Row:
+        return Folder(self.path).read_json("comparison.json")
+
+    @property
+    def rows(self) -> Any:
+        frames = (
+            pd.DataFrame(self._rows_of(run)).assign(run=run["name"])
+            for run in (*self.metrics["runs"], *self.metrics.get("arguments", ()))
+        )
+        return pd.concat(frames, ignore_index=True)
+
+    def _rows_of(self, run: Data) -> list[Row]:
+        return Folder(self.path / run["path"]).rows()
+
+    @cached_property
+    def _own(self) -> list[Section]:
+        return [s for run in self.metrics["runs"] for s in run_sections(run, self._rows_of(run))]
+
+    @cached_property
+    def _compared(self) -> list[Section]:
+        data = self.metrics
+        skipped = data.get("skipped")
+        found = [
+            comparison.answers(data) if data["runs"] else None,
+            data.get("arguments")
+            and arguments.section(data["arguments"], data["argument_changes"]),
+            directions.directions(data),
+            *(causal_section(run["manifest"], run["metrics"]) for run in data["causal"]),
+            directions.steering_table(data["causal"]),
+            Section("Causal tests left out", skipped) if skipped else None,
+        ]
+        return [section for section in found if section]
+
+    @property
+    def sections(self) -> list[Section]:
+        return self._compared + self._own
+
+    @property
+    def finding(self) -> list[str]:
+        """One paragraph for each model, and then the comparisons."""
+        own = (" ".join(section.findings) for section in self._own if section.findings)
+        compared = (text for section in self._compared for text in section.findings)
+        return [*own, *compared, *comparison.advice(self.metrics["runs"])]
+
+    def to_dict(self) -> Row:
+        return {"finding": self.finding, **self.metrics}
+
+    def redraw(self) -> Self:
+        page.write_report(
+            self.path,
+            self.manifest["name"].capitalize(),
+            self.finding,
+            self.sections,
+            self.manifest,
+        )
+        return self

@@ -1,0 +1,35 @@
+"""Open a run folder of any kind."""
+
+from pathlib import Path
+from typing import Any
+
+from darapti.errors import UserError
+from darapti.results.base import Result
+from darapti.results.causal import Patching, Steering
+from darapti.results.comparison import Comparison
+from darapti.results.evaluation import Evaluation
+from darapti.results.labelling import Labelling
+from darapti.results.probing import Probing
+from darapti.runs.folder import Folder
+
+
+def load(run: str | Path) -> Result:
+    """Open a run folder."""
+    folder = Folder(Path(run))
+    kinds: dict[str, Any] = {
+        "benchmark": Probing if folder.has("probes.json") else Evaluation,
+        "arguments": Labelling,
+        "comparison": Comparison,
+        "patching": Patching,
+        "steering": Steering,
+    }
+    if (kind := folder.manifest["kind"]) not in kinds:
+        raise UserError(f"{run} holds a run of {kind}, which has no report. Give it to `evaluate`.")
+    return kinds[kind](folder.path)
+
+
+def report(run: str | Path) -> Result:
+    """Redraw a run's metrics, tables, figures and page from its saved files, with no model."""
+    result = load(run)
+    with Folder(result.path).locked():
+        return result.redraw()

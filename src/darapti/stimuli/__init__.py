@@ -1,0 +1,1 @@
+"""What a model is shown: items, their terms and their prompts. No model is needed."""
