@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from darapti.asking.replies import Reading, read_reply, split_reply
+from darapti.asking.replies import Reading, read_reply
+from darapti.asking.thinking import split_reply
 
 LINES = Path(__file__).with_name("replies.jsonl").read_text(encoding="utf-8").splitlines()
 CASES = [json.loads(line) for line in LINES]

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from darapti.api.passes import scored_fields
 from darapti.asking.chat import opens_thinking
-from darapti.asking.replies import read_reply, split_reply
+from darapti.asking.replies import read_reply
 from darapti.asking.subject import Subject
+from darapti.asking.thinking import split_reply
 from darapti.asking.traces import closing
 from darapti.engine.generation import Generator, Reply
 from darapti.engine.model import Edit

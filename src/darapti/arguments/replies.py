@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from darapti.asking.replies import Status, split_reply
+from darapti.asking.replies import Status
+from darapti.asking.thinking import split_reply
 
 _LABELS = {"true": "True", "false": "False", "uncertain": "Unknown", "unknown": "Unknown"}
 _WORD = "(true|false|uncertain|unknown)"

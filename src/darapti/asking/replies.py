@@ -13,9 +13,12 @@ from enum import IntEnum
 from typing import Literal
 
 from darapti.asking import phrases
+from darapti.asking.thinking import split_reply
 
 Verdict = Literal["valid", "invalid"]
 Status = Literal["ok", "unclear", "truncated", "error"]
+Answers = tuple[str, str]
+"""The user's own words for valid and invalid, such as yes and no."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,6 @@ def _any(english: str, chinese: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{english})(?![a-z])|{chinese}")
 
 
-_THINK = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
 _CHARACTERS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "無論證這個並為結終問題邏輯傳統現設則確斷屬於該當們認說對嗎來從謬誤綜雖錯決會。’–",
     "无论证这个并为结终问题逻辑传统现设则确断属于该当们认说对吗来从谬误综虽错决会.'—",
@@ -170,21 +172,9 @@ _LEAD_IN = _any(r"let us|let's|let me|analy\w{1,5}|why|explanation|reasoning", "
 _EMPTINESS = _any("empty|exists?", "空|存在")
 
 
-def split_reply(reply: str) -> tuple[str, str | None]:
-    """Return the thinking and the answer, which is None if a think block never closes."""
-    first, *rest = _THINK.split(reply)
-    thinking: list[str] = []
-    answer, inside = [first], False
-    for closing, text in zip(rest[::2], rest[1::2], strict=True):
-        if closing and not inside:  # The chat template supplied the opening tag.
-            thinking += answer
-            answer = []
-        inside = not closing
-        (thinking if inside else answer).append(text)
-    return "\n".join(thinking).strip(), None if inside else "\n".join(answer).strip()
-
-
-def read_reply(reply: str, *, finished: bool = True, language: str = "en") -> Reading:
+def read_reply(
+    reply: str, *, finished: bool = True, language: str = "en", answers: Answers | None = None
+) -> Reading:
     """Read the answer to the first question; `finished=False` says the token budget ran out."""
     _, answer = split_reply(reply)
     if answer is None:

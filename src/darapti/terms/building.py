@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from darapti.api.respondent import Respondent
-from darapti.asking.replies import Reading, split_reply
+from darapti.asking.replies import Reading
+from darapti.asking.thinking import split_reply
 from darapti.errors import UserError, require_positive
 from darapti.files import write_whole
 from darapti.lists import listed
