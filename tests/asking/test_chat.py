@@ -93,7 +93,7 @@ def test_a_trace_is_read_up_to_its_answer(reply, until):
 
 def test_a_replayed_trace_stops_before_its_first_verdict():
     start = "<think>\nIs it valid or invalid? M may be empty."
-    reply = f"{start} So it is invalid. Yes.\n</think>\nInvalid"
+    reply = f"{start} So it is invalid. Yes.\n</think>\n\nInvalid"
     assert (
         before_verdict(reply, "en")
         == before_verdict(start, "en")
