@@ -1,8 +1,12 @@
 """Bytes to and from the disk."""
 
+import gzip
+import io
 import json
+import operator
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,17 +18,38 @@ LARGEST = 1 << 30
 
 def require_size(path: str | Path, size: int) -> None:
     if size > LARGEST:
-        raise UserError(f"{path} is larger than the limit of 1 GiB. Split it.")
+        raise UserError(f"{path} is larger than the limit of 1 GiB, packed or unpacked. Split it.")
+
+
+def ending(path: str | Path) -> str:
+    """`.csv` for `a.CSV` and for `a.csv.gz`."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """A file that ends in .gz is unpacked."""
+    file = Path(path)
+    try:
+        require_size(path, file.stat().st_size)
+        if file.suffix.lower() != ".gz":
+            return file.read_bytes()
+        with gzip.open(file) as stream:
+            # Measured before it is kept, since a small file can unpack to any size.
+            while stream.read(1 << 20):
+                require_size(path, stream.tell())
+            stream.seek(0)
+            return stream.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise UserError(f"{path} is not a gzip file, or is cut short. Save it again.") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_text(path: str | Path) -> str:
     try:
-        require_size(path, Path(path).stat().st_size)
-        return Path(path).read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 (CSV UTF-8).") from None
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def json_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
@@ -50,8 +75,10 @@ def write_whole(path: Path, content: str | bytes) -> None:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def write_new(path: Path, content: bytes) -> None:
-    if path.is_dir() or (path.exists() and path.read_bytes() != content):
+def write_new(
+    path: Path, content: bytes, same: Callable[[bytes, bytes], bool] = operator.eq
+) -> None:
+    if path.is_dir() or (path.exists() and not same(path.read_bytes(), content)):
         raise UserError(
             f"{path} exists and holds something else. Remove it or choose another name."
         )

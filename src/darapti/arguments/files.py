@@ -1,6 +1,6 @@
 """Read arguments from FOLIO, its KR versions, NeuBAROCO, or a table of the user's own."""
 
-import ast
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,10 +9,10 @@ from pathlib import Path
 
 from darapti.arguments.problem import Problem, Statement, formalised, is_formal, statements
 from darapti.errors import UserError
-from darapti.files import read_text
+from darapti.files import ending, read_text
 from darapti.logic.propositions import Logic
 from darapti.logic.syntax import Atom, Quantified, parts, respelt
-from darapti.tables import ENDINGS, Record, read_table
+from darapti.tables import READ_ENDINGS, Record, has_header, read_table
 
 LABELS = ("True", "False", "Unknown")
 _SPELLINGS = dict(
@@ -52,6 +52,7 @@ _LAYOUTS = (
     _Layout(formulas=_FOLIO_FORMULAS),
     _Layout(("argument",)),
 )
+_COLUMNS = [layout.needs for layout in _LAYOUTS]
 
 
 def names_file(source: str | Path) -> bool:
@@ -59,11 +60,15 @@ def names_file(source: str | Path) -> bool:
     with suppress(OSError, ValueError):  # An argument can be too long to be a name.
         if isinstance(source, Path) or Path(source).is_file():
             return True
-    return str(source).lower().endswith((*ENDINGS, ".txt", ".json", ".xls"))
+    return str(source).lower().endswith((*READ_ENDINGS, ".xls"))
 
 
 def is_table(path: str | Path) -> bool:
-    return Path(path).suffix.lower() not in ("", ".txt", ".fol", ".clif", ".cgif")
+    """A text file is one if it has a header, or if its first line ends in a tab and one word."""
+    if ending(path) not in ("", ".txt", ".fol", ".clif", ".cgif"):
+        return True
+    first = read_text(path).strip().partition("\n")[0].strip()
+    return bool(re.search(r"\t[\w-]+$", first)) or has_header(path, *_COLUMNS)
 
 
 def text_lines(path: str | Path) -> Iterator[tuple[int, str]]:
@@ -80,7 +85,7 @@ def read_problems(source: str | Path, language: str = "en") -> list[Problem]:
 
 def read_records(path: str | Path) -> list[Record]:
     if is_table(path):
-        return read_table(path, *(layout.needs for layout in _LAYOUTS))
+        return read_table(path, *_COLUMNS)
     records = [Record.of(f"{path}, line {n}", {"argument": line}) for n, line in text_lines(path)]
     if not records:
         raise UserError(f"{path} has no rows.")
@@ -108,8 +113,9 @@ def _problem(record: Record, language: str) -> Problem:
     if label and label.lower() not in _LABEL_OF:
         raise UserError(f"'{layout.label}' is {label[:40]!r}. Write True, False or Unknown.")
     for column in layout.words or layout.formulas:
-        record.text(column)
-    texts = [_cell(record, column) for column in layout.words]
+        if not record.sentences(column):
+            raise UserError(f"'{column}' is blank. Fill it in or remove the row.")
+    texts = [record.lines(column) for column in layout.words]
     problem = Problem(
         id="",
         where=record.where,
@@ -120,7 +126,7 @@ def _problem(record: Record, language: str) -> Problem:
         content=(record.text("content_type", "") or record.text("content", "")).lower() or None,
     )
     if layout.formulas:
-        problem = _with_formulas(problem, *(_cell(record, column) for column in layout.formulas))
+        problem = _with_formulas(problem, *(record.lines(column) for column in layout.formulas))
     elif len(texts) == 2 and is_formal(texts[0]):
         problem = _with_formulas(replace(problem, words=None), *texts)
     elif len(texts) == 2:
@@ -133,15 +139,6 @@ def _problem(record: Record, language: str) -> Problem:
             raise UserError(f"it has no columns in {language!r}. Drop --languages.")
         problem = replace(problem, words=(record.text(columns[0]), record.text(columns[1])))
     return problem
-
-
-def _cell(record: Record, column: str) -> str:
-    """A list, or the text of one as pandas saves it, becomes an entry a line."""
-    value = record.cells.get(column)
-    if isinstance(value, str) and value.startswith(("['", '["')):
-        with suppress(ValueError, SyntaxError, MemoryError, RecursionError):
-            value = ast.literal_eval(value)
-    return "\n".join(map(str, value)) if isinstance(value, list) else str(value or "")
 
 
 def _tidy(text: str) -> str:
