@@ -11,7 +11,7 @@ from darapti.engine.restart import CleanPass, LastPass
 from darapti.engine.scoring import Query
 from darapti.engine.tree import overlap
 from darapti.logic.forms import FORMS
-from darapti.stimuli.items import Item
+from darapti.stimuli.syllogisms import Syllogism
 
 SAMPLED_CELLS = 24
 SAMPLED_LAYERS = 2
@@ -20,7 +20,7 @@ SAMPLED_LAYERS = 2
 def _pair(setting):
     """Two prompts that differ from the first premise on, and a token for each verdict."""
     subject = setting.subject
-    items = [Item(setting.options.sample[0], FORMS[form]) for form in ("EAO-3", "EAO-4")]
+    items = [Syllogism(setting.options.sample[0], FORMS[form]) for form in ("EAO-3", "EAO-4")]
     source, target = (prompt.tokens for prompt in subject.encode(items))
     assert len(source) == len(target), "This pair does not align token by token in this model."
     valid, invalid = (strings[0][0] for strings in subject.labels(setting.language))

@@ -9,8 +9,9 @@ import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from darapti.logic.forms import forms_in
-from darapti.stimuli.items import DECOYS, build_items, select_patterns
+from darapti.stimuli.families import build_items
 from darapti.stimuli.prompts import Prompt
+from darapti.stimuli.syllogisms import DECOYS
 from darapti.stimuli.triplets import Triplet
 
 _TURNS = (
@@ -56,9 +57,7 @@ def write_terms(path, count=40):
 
 @cache
 def _vocabulary():
-    items = build_items(
-        map(triplet, range(40)), select_patterns(["AAI-3", "EIO-4", "AAI-3+minor"]), readings=True
-    )
+    items = build_items(map(triplet, range(40)), "AAI-3,EIO-4,AAI-3+minor", readings=True)
     texts = [Prompt().question(item, completion=True).string for item in items]
     texts += ["valid", "invalid", "Valid", " invalid", "user", "assistant"] * 20
     tokenizer = Tokenizer(models.BPE())

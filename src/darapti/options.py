@@ -1,8 +1,10 @@
 """The options that the commands and the Python API share."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from darapti.errors import UserError, require_positive
+from darapti.stimuli.item import Item, repeated
 from darapti.stimuli.options import ItemOptions
 
 
@@ -21,6 +23,9 @@ class ModelOptions(ItemOptions):
         super().__post_init__()
         if not 0 <= self.seed < 2**32:
             raise UserError(f"seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+
+    def identity(self, *, completion: bool) -> dict[str, Any]:
+        return super().identity(completion=completion) | {"system": self.system, "seed": self.seed}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,9 +72,8 @@ class Options(ModelOptions):
         if (self.top_k or 0) < 0:
             raise UserError(f"top-k must be 0 or more, not {self.top_k}.")
 
-    @property
-    def _samples(self) -> int:
-        return self.samples
+    def items(self, *, readings: bool = False) -> list[Item]:
+        return repeated(super().items(readings=readings), self.samples)
 
     @property
     def sampling(self) -> dict[str, float]:

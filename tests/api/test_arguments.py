@@ -10,8 +10,8 @@ from api.mock_server import completion, serving
 import darapti
 from darapti.logic.forms import FORMS
 from darapti.logic.notations import NOTATIONS
-from darapti.stimuli.items import Item
 from darapti.stimuli.prompts import Prompt
+from darapti.stimuli.syllogisms import Syllogism
 from darapti.training.seq2seq import Classifier, encode
 
 
@@ -144,7 +144,7 @@ def test_fine_tuning_refuses_a_leak_and_the_wrong_kind_of_model(t5, hybrid, stor
 @pytest.mark.parametrize("notation", [*NOTATIONS, "NL+FOL"])
 def test_roles_end_where_they_do_in_any_notation(notation):
     triplet = type(tiny.triplet(0))("t", "en", False, "all", "big forall", "Quartz")
-    text = Prompt(notation=notation).question(Item(triplet, FORMS["EAO-3"], "middle"))
+    text = Prompt(notation=notation).question(Syllogism(triplet, FORMS["EAO-3"], "middle"))
     ends = {role: text.string[:end].lower() for role, end in text.ends.items()}
     expected = ("+a", "+b", "+q") if notation == "TFLPLUS" else ("all", "bigforall", "quartz")
     for term, name in zip(("minor", "middle", "major"), expected, strict=True):
@@ -168,7 +168,7 @@ def test_the_benchmark_in_a_notation(hybrid, terms, refusal, cli):
     )
     patched = darapti.patch(hybrid, notation="clif", triplets=1, forms="AAI-3", languages="en")
     assert "forall x" in patched.rows.prompt[0] and patched.rows.aligned.all()
-    assert "alike for the triplet t00" in refusal(
+    assert "alike, though their labels differ" in refusal(
         "evaluate", hybrid, "--terms", terms, "--notation", "tflplus"
     )
     cli("terms", "letters", "--out", "letters.csv")

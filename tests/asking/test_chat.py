@@ -8,8 +8,9 @@ from darapti.asking.traces import before_verdict, up_to_answer
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.names import ModelName, expand_presets
 from darapti.logic.forms import FORMS
-from darapti.stimuli.items import Item
-from darapti.stimuli.prompts import Prompt, Text
+from darapti.stimuli.prompts import Prompt
+from darapti.stimuli.syllogisms import Syllogism
+from darapti.stimuli.text import Text
 from darapti.stimuli.triplets import read_triplets
 
 
@@ -59,7 +60,7 @@ def test_a_start_token_is_spelt_out_once():
 @pytest.mark.parametrize("triplet", read_triplets()[:2], ids=["en", "zh"])
 def test_a_role_is_the_last_token_of_its_words(triplet):
     asked = chat("hybrid", "instruct")
-    text = asked.render(Prompt().question(Item(triplet, FORMS["EAO-3"], "middle")))
+    text = asked.render(Prompt().question(Syllogism(triplet, FORMS["EAO-3"], "middle")))
     (prompt,) = asked.encode([text])
     assert len(prompt.positions) == 8 and prompt.positions["answer"] == len(prompt.tokens) - 1
     for role, at in prompt.positions.items():

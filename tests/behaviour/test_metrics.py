@@ -11,11 +11,11 @@ from darapti.behaviour.metrics import difference, summarise
 from darapti.logic.forms import forms_in
 from darapti.reporting.behaviour import findings
 from darapti.runs.folder import plain
-from darapti.stimuli.items import build_items, select_patterns
+from darapti.stimuli.families import build_items
 
 
 def answered(accepts, triplets=12, forms="controls"):
-    items = build_items(map(tiny.triplet, range(triplets)), select_patterns([forms]))
+    items = build_items(map(tiny.triplet, range(triplets)), forms)
     verdicts = ({True: "valid", False: "invalid", None: None}[accepts(item)] for item in items)
     return [
         item.to_row() | {"verdict": verdict, "status": "ok" if verdict else "unclear"}

@@ -5,12 +5,11 @@ import pandas as pd
 import tiny
 
 from darapti.probing.contrasts import examples
-from darapti.stimuli.items import build_items, select_patterns
+from darapti.stimuli.families import build_items
 
 
 def table(triplets=16, readings=False, verdict=lambda item: "valid"):
-    patterns = select_patterns(["controls"])
-    items = build_items(map(tiny.triplet, range(triplets)), patterns, readings=readings)
+    items = build_items(map(tiny.triplet, range(triplets)), "controls", readings=readings)
     return examples([item.to_row() | {"verdict": verdict(item), "prompt": ""} for item in items])
 
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from darapti.probing.contrasts import MOST_FITTED, Design, examples
 from darapti.probing.folds import PENALTY, Folds
-from darapti.stimuli.items import build_items, select_patterns
+from darapti.stimuli.families import build_items
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_a_direction_points_to_the_first_class_and_is_as_long_as_the_gap(table):
 
 def test_triplets_that_share_a_term_share_a_split():
     triplets = [replace(tiny.triplet(i), major=f"cows {i // 3}") for i in range(30)]
-    items = build_items(triplets, select_patterns(["AAI-3"]))
+    items = build_items(triplets, "AAI-3")
     found = examples([item.to_row() | {"verdict": None, "prompt": ""} for item in items])
     assert found.family.nunique() == 10 and found.split.nunique() == 3
     assert (found.groupby("major").split.nunique() == 1).all()

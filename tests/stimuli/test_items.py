@@ -8,8 +8,8 @@ import tiny
 import darapti
 from darapti.behaviour.metrics import kind_of
 from darapti.logic.forms import FORMS
-from darapti.stimuli.items import Item
 from darapti.stimuli.prompts import Prompt
+from darapti.stimuli.syllogisms import Syllogism
 from darapti.stimuli.triplets import Triplet, balanced_sample, read_triplets
 
 
@@ -64,7 +64,7 @@ def test_a_sample_is_balanced_and_starts_every_larger_one():
 
 
 def test_roles_end_where_their_words_do_and_braces_stay_text():
-    item = Item(Triplet("t", "zh", False, "{major}", "鸟", "{x}"), FORMS["EAO-3"], "middle")
+    item = Syllogism(Triplet("t", "zh", False, "{major}", "鸟", "{x}"), FORMS["EAO-3"], "middle")
     text = Prompt("prior-check").question(item, completion=True)
     assert text.string.startswith("你认为{x}、鸟、{major}是空集吗")
     assert text.string.endswith("存在鸟。\n结论：有些{major}不是{x}。\n答案：")
@@ -77,7 +77,7 @@ def test_roles_end_where_their_words_do_and_braces_stay_text():
 
 
 def test_a_users_template():
-    item = Item(tiny.triplet(1), FORMS["AAA-1"])
+    item = Syllogism(tiny.triplet(1), FORMS["AAA-1"])
     text = Prompt(template='{premises}\nSo? {conclusion} Say {"answer": ...}\n').question(item)
     assert text.string == (
         "All 01 bees are 01 old cows.\nAll 01 ants are 01 bees.\n"

@@ -78,8 +78,8 @@ def cost(model: str, options: Options) -> Cost:
     generates = Benchmark(subject, options).generates
     hardware, checkpoint = subject.hardware(generates=generates), subject.checkpoint
     budget = options.budget(subject.chat.mode) * generates
-    first = set(options.sample[: _MEASURED_TRIPLETS * len(options.language_codes)])
-    prompts = [e.tokens for e in subject.encode([i for i in items if i.triplet in first])]
+    first = {t.id for t in options.sample[: _MEASURED_TRIPLETS * len(options.language_codes)]}
+    prompts = [e.tokens for e in subject.encode([i for i in items if i.group in first])]
     scale = len(items) / len(prompts)
     per_token = cache_bytes(checkpoint.config, hardware.torch_dtype) * generates
     return Cost(

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
-from darapti.api.identity import benchmark_identity
 from darapti.api.passes import Capture, run_passes
 from darapti.api.replies import (
     connect,
@@ -27,8 +26,9 @@ from darapti.progress import note, progress
 from darapti.results.evaluation import Evaluation
 from darapti.results.labelling import Labelling
 from darapti.runs.folder import Folder, Row
-from darapti.stimuli.items import Item
-from darapti.stimuli.prompts import ROLES, require_plain
+from darapti.stimuli.families import SPANS
+from darapti.stimuli.item import Item
+from darapti.stimuli.prompts import require_plain
 
 
 @overload
@@ -95,14 +95,14 @@ class Benchmark:
         steps = STEPS if self.subject.reasons else STEPS[-1:]
         chosen = steps if names is None else listed(names, "positions")
         for name in chosen:
-            require_choice("position", name, ("all", *ROLES, *steps))
-        return [name for name in (*ROLES, *steps) if name in chosen or "all" in chosen]
+            require_choice("position", name, ("all", *SPANS, *steps))
+        return [name for name in (*SPANS, *steps) if name in chosen or "all" in chosen]
 
     def identity(self) -> Row:
         subject, options = self.subject, self.options
         return {
             **subject.identity(generates=self.generates),
-            **benchmark_identity(options, completion=subject.chat.mode == "base"),
+            **options.identity(completion=subject.chat.mode == "base"),
             "labels": {code: subject.label_strings(code) for code in options.language_codes},
             "generation": self.generation,
         }
@@ -122,7 +122,7 @@ class Benchmark:
         subject = self.subject
         subject.hardware(generates=self.generates).require_fit(subject.checkpoint)
         items = self.options.items()
-        for triplet in {item.triplet for item in items}:
+        for triplet in self.options.sample:
             subject.chat.require_plain("\n".join(triplet.terms.values()))
         subject.longest(items)
 
@@ -180,10 +180,10 @@ def append_all(folder: Folder, rows: Iterable[Row], total: int) -> None:
 
 def _evaluate_served(model: str | Path, options: Options, out: str | Path | None) -> Evaluation:
     server = connect(model, options)
-    asked = benchmark_identity(options, completion=server.mode == "base")
+    asked = options.identity(completion=server.mode == "base")
     identity = {"kind": "benchmark", **server.identity, **asked}
     items = options.items()
-    for item in {item.triplet: item for item in items}.values():
+    for item in {(item.group, item.language): item for item in items}.values():
         require_plain(options.asking.question(item).string)
     with Folder.claim(out, server.name, identity) as folder:
         todo = _unanswered(folder, items)

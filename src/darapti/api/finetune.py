@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, overload
 
-from darapti.api.identity import benchmark_identity
 from darapti.arguments.fine_tuning import Schedule, finetune_arguments
 from darapti.asking.subject import Subject
 from darapti.errors import UserError, require_choice, require_positive
@@ -101,13 +100,13 @@ def _teach(
     each = max(sum(triplet.language == code for triplet in everything) for code in codes)
     unseen = max(0, each - settings.triplets) if settings.triplets else each // 2
     triplets = everything[len(balanced_sample(settings.all_triplets, codes, unseen)) :]
-    settings.asking.require_distinct(triplets, settings.patterns)
+    settings.asking.require_distinct(settings.selection.items(triplets))
     chosen = None if blocks is None else _read_blocks(blocks, len(subject.sites.blocks))
     recipe = Recipe(logic, chosen, steps, learning_rate)
     identity = {
         "kind": "finetuning",
         **subject.identity(),
-        **benchmark_identity(settings, completion=subject.chat.mode == "base"),
+        **settings.identity(completion=subject.chat.mode == "base"),
         **asdict(recipe),
         "unseen_triplets": unseen,
     }

@@ -19,7 +19,7 @@ from darapti.files import write_whole
 from darapti.progress import progress
 from darapti.runs.activations import Activations, Array, key
 from darapti.runs.folder import Folder, Row
-from darapti.stimuli.items import Item
+from darapti.stimuli.item import Item
 
 _CHUNK = 192
 _CHUNK_BYTES = 1 << 29
@@ -144,7 +144,7 @@ class _Pass:
 
     def _tensors(self, chunk: _Chunk, scores: Scores) -> dict[str, Array]:
         subject, tensors = self.subject, {}
-        languages = [item.triplet.language for item in chunk.items]
+        languages = [item.language for item in chunk.items]
         for site, tensor in scores.activations.items():
             for i, position in enumerate(self.positions):
                 if (name := key(site.name, position)) not in chunk.keys:
@@ -168,7 +168,9 @@ def _chunks(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
         cuts = (
             at
             for at in range(stop, start, -1)
-            if at == len(items) or items[at].triplet != items[at - 1].triplet
+            if at == len(items)
+            or (items[at].group, items[at].language)
+            != (items[at - 1].group, items[at - 1].language)
         )
         stop = next(cuts, stop)
         yield items[start:stop]
@@ -180,7 +182,7 @@ def replayed(
 ) -> Query:
     """The prompt and then the saved reasoning, as far as the last position that is read."""
     reply = continuation(prompt.text, reply)
-    (trace,) = subject.chat.encode([up_to_answer(reply, item.triplet.language)])
+    (trace,) = subject.chat.encode([up_to_answer(reply, item.language)])
     at = prompt.positions | {STEPS[0]: len(prompt.tokens) - 1}
     at |= {step: len(prompt.tokens) + index for step, index in trace.positions.items()}
     read = tuple(at.get(position) for position in positions)

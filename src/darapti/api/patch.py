@@ -19,7 +19,7 @@ from darapti.probing.directions import load_direction
 from darapti.results.base import Result
 from darapti.results.causal import Patching
 from darapti.runs.folder import Folder, digest, plain
-from darapti.stimuli.items import Item
+from darapti.stimuli.syllogisms import Syllogism
 
 
 def patch(
@@ -115,7 +115,7 @@ def _pairs(
     if across and pairs:
         raise UserError("Across checkpoints both sides get the same text. Drop --pairs.")
     if across:
-        items = (Item(triplet, form) for triplet in triplets for form in forms)
+        items = (Syllogism(triplet, form) for triplet in triplets for form in forms)
         found = [Pair(item, item) for item in items]
     elif pairs and pairs not in PAIRS and Path(pairs).suffix:
         found = read_pairs(pairs, options.all_triplets)

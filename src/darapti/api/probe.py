@@ -22,7 +22,7 @@ from darapti.probing.contrasts import CONTRASTS, Design, examples
 from darapti.probing.search import Place, cannot_tell, obstacle
 from darapti.results.probing import Probing
 from darapti.runs.folder import Folder, Row
-from darapti.stimuli.items import Item
+from darapti.stimuli.item import Item
 from darapti.tables import column_name, read_table
 
 TRIPLETS = 16

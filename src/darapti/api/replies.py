@@ -20,7 +20,7 @@ from darapti.engine.scoring import Query, score
 from darapti.errors import UserError
 from darapti.options import Options
 from darapti.runs.folder import Row
-from darapti.stimuli.items import Item
+from darapti.stimuli.item import Item
 
 if TYPE_CHECKING:
     from darapti.asking.server import Server
@@ -71,7 +71,7 @@ def generated(subject: Subject, options: Options, items: Sequence[Item]) -> Iter
         for item in items:
             (prompt,) = subject.encode([item])
             tokens = subject.query(item, prompt).tokens
-            yield Request(item.id, item.triplet.language, prompt.text, tokens)
+            yield Request(item.id, item.language, prompt.text, tokens)
 
     for i, fields in answers(subject, options, requests(), subject.longest(items), subject.edits):
         yield items[i].to_row() | fields
@@ -138,7 +138,7 @@ def require_some_answer(rows: Sequence[Row], server: "Server") -> None:
 def served(server: "Server", options: Options, items: Sequence[Item]) -> Iterator[Row]:
     by_id, completion = {item.id: item for item in items}, server.mode == "base"
     requests = [
-        Request(i.id, i.triplet.language, options.asking.question(i, completion=completion).string)
+        Request(i.id, i.language, options.asking.question(i, completion=completion).string)
         for i in items
     ]
     for id, fields in served_answers(server, options, requests):

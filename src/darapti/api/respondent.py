@@ -14,7 +14,8 @@ from darapti.engine.names import ModelName
 from darapti.engine.scoring import Labels
 from darapti.options import Options
 from darapti.runs.folder import Row
-from darapti.stimuli.prompts import Text, require_plain
+from darapti.stimuli.prompts import require_plain
+from darapti.stimuli.text import Text
 
 if TYPE_CHECKING:
     from darapti.asking.server import Server

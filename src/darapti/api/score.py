@@ -11,8 +11,8 @@ from darapti.files import json_lines, write_whole
 from darapti.logic.propositions import LOGICS, TERMS
 from darapti.results.evaluation import Evaluation
 from darapti.runs.folder import Folder, Row, digest
-from darapti.stimuli.items import pattern_name, select_patterns
 from darapti.stimuli.languages import language_code
+from darapti.stimuli.syllogisms import pattern_name, select_patterns
 from darapti.tables import Record, read_table
 
 _COLUMNS = ("form", "language", "empty", "reply")

@@ -25,7 +25,7 @@ from darapti.results.base import Result
 from darapti.results.causal import Steering
 from darapti.runs.activations import Activations
 from darapti.runs.folder import Folder, Row, digest, plain
-from darapti.stimuli.items import Item, build_items
+from darapti.stimuli.item import Item
 
 _SHARD = 8
 # Positions that every item has.
@@ -64,7 +64,7 @@ def steer(
     probed = Folder(Path(direction))
     chosen = _direction(probed, contrast, site and subject.sites[site].name, position)
     at = position or (chosen.position if chosen.position in _POSITIONS else "prompt")
-    items = build_items(held_out(bench.options, probed), bench.options.patterns)
+    items = bench.options.items_of(held_out(bench.options, probed))
     available = bench.available(items)
     items = [item for item in items if item.id in available]
     chosen.require_related(bench.basis(), subject.name)

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from darapti.api.identity import benchmark_identity
 from darapti.asking.subject import Subject
 from darapti.errors import UserError
 from darapti.logic.notations import NATURAL
 from darapti.options import Options
 from darapti.runs.folder import Folder, Row, digest
-from darapti.stimuli.items import Item, pattern_name
+from darapti.stimuli.item import Item
+from darapti.stimuli.syllogisms import pattern_name
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Traces:
             notation=manifest.get("notation", NATURAL),
             generate=True,
         )
-        identity = benchmark_identity(options, completion=manifest["mode"] == "base")
+        identity = options.identity(completion=manifest["mode"] == "base")
         for name in ("terms", "template"):
             if identity[name] != manifest[name]:
                 raise UserError(f"Give the --{name} that {path} was made with.")

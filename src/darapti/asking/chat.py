@@ -12,7 +12,8 @@ import numpy as np
 
 from darapti.engine.checkpoint import Checkpoint
 from darapti.errors import UserError
-from darapti.stimuli.prompts import Text, require_plain
+from darapti.stimuli.prompts import require_plain
+from darapti.stimuli.text import Text
 
 # Some templates print today's date, which would change the results from day to day. Only data can
 # be passed to a template, so this macro, put before it, takes the place of the clock.

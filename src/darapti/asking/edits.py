@@ -13,9 +13,9 @@ from torch import Tensor
 from darapti.engine.model import Edit
 from darapti.engine.sites import Sites
 from darapti.errors import UserError, require_choice
-from darapti.stimuli.prompts import ROLES
+from darapti.stimuli.families import SPANS
 
-EDIT_POSITIONS = ("all", "prompt", "answer", *ROLES)
+EDIT_POSITIONS = ("all", "prompt", "answer", *SPANS)
 
 
 @dataclass(frozen=True)

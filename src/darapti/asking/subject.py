@@ -21,8 +21,8 @@ from darapti.engine.scoring import Labels, Query
 from darapti.engine.sites import Sites
 from darapti.errors import UserError
 from darapti.options import ModelOptions, Options
-from darapti.stimuli.items import Item
-from darapti.stimuli.prompts import labels
+from darapti.stimuli.item import Item
+from darapti.stimuli.prompts import label_space
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -147,7 +147,7 @@ class Subject:
         questions = (self.options.asking.question(item, completion=completion) for item in items)
         encoded = self.chat.encode([self.chat.render(question) for question in questions])
         for item, prompt in zip(items, encoded, strict=True):
-            self.require_context(item.id, len(prompt.tokens), self.labels(item.triplet.language))
+            self.require_context(item.id, len(prompt.tokens), self.labels(item.language))
         return encoded
 
     def require_context(self, id: str, length: int, labels: Labels) -> None:
@@ -160,18 +160,19 @@ class Subject:
 
     def longest(self, items: Sequence[Item]) -> int:
         """The tokens of the wordiest triplet's longest prompt, which must fit the context."""
-        sizes = {t: len("".join(t.terms.values()).encode()) for t in {i.triplet for i in items}}
-        wordiest = max(sizes, key=lambda triplet: (sizes[triplet], triplet.id))
-        return max(len(e.tokens) for e in self.encode([i for i in items if i.triplet == wordiest]))
+        wordiest = max(items, key=lambda i: len("".join(i.premises).encode())).group
+        return max(len(e.tokens) for e in self.encode([i for i in items if i.group == wordiest]))
 
-    def label_strings(self, language: str) -> dict[str, list[str]]:
-        return labels(language, completion=self.chat.mode == "base")
+    def label_strings(self, language: str, *, cued: bool = False) -> dict[str, list[str]]:
+        space = label_space(language) if cued or self.chat.mode == "base" else ""
+        labels = self.options.asking.labels(language)
+        return {verdict: [space + word for word in words] for verdict, words in labels.items()}
 
     def labels(self, language: str, *, cued: bool = False) -> Labels:
         """`cued` labels follow "Answer:", as a base model's always do."""
         completion = cued or self.chat.mode == "base"
         if (language, completion) not in self._labels:
-            self._labels[language, completion] = self.spell(labels(language, completion=completion))
+            self._labels[language, completion] = self.spell(self.label_strings(language, cued=cued))
         return self._labels[language, completion]
 
     def spell(self, strings: Mapping[str, Sequence[str]]) -> Labels:
@@ -187,7 +188,7 @@ class Subject:
     def query(self, item: Item, encoded: Encoded, positions: Sequence[str] = ()) -> Query:
         """With the tokens marked that each intervention applies to."""
         at = tuple(encoded.positions.get(position) for position in positions)
-        query = Query(encoded.tokens, self.labels(item.triplet.language), at)
+        query = Query(encoded.tokens, self.labels(item.language), at)
         for bit, intervention in enumerate(self.interventions):
             query = query.marked(encoded.tokens_at(intervention.position), 1 << bit)
         return query

@@ -4,7 +4,8 @@ import re
 
 from darapti.asking.replies import Answers, read_reply
 from darapti.asking.thinking import answer_start, blocks
-from darapti.stimuli.prompts import Text, answer_cue
+from darapti.stimuli.prompts import answer_cue
+from darapti.stimuli.text import Text
 
 STEPS = ("before-thinking", "thinking-25", "thinking-50", "thinking-75", "thinking-end", "answer")
 _SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]*")

@@ -13,7 +13,7 @@ import numpy as np
 
 from darapti.logic.forms import FORMS
 from darapti.resampling import Floats, percentile_interval, ratio, t_interval, weights
-from darapti.stimuli.items import pattern_name
+from darapti.stimuli.syllogisms import pattern_name
 
 Row = Mapping[str, Any]
 

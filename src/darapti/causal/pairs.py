@@ -9,9 +9,9 @@ from darapti.errors import UserError, require_choice
 from darapti.logic.forms import Form, Group, forms_in
 from darapti.logic.propositions import LOGICS
 from darapti.runs.folder import digest
-from darapti.stimuli.items import Item, select_patterns
+from darapti.stimuli.item import Item
 from darapti.stimuli.languages import language_code
-from darapti.stimuli.prompts import PREMISES
+from darapti.stimuli.syllogisms import PREMISES, Syllogism, select_patterns
 from darapti.stimuli.triplets import Triplet
 from darapti.tables import Record, read_table
 
@@ -47,7 +47,7 @@ class Pair:
     @property
     def cluster(self) -> str:
         """What an interval resamples."""
-        return self.source.triplet.id if isinstance(self.source, Item) else self.id
+        return self.source.group if isinstance(self.source, Item) else self.id
 
 
 def build_pairs(kind: str, triplets: Sequence[Triplet], forms: Sequence[Form]) -> list[Pair]:
@@ -56,21 +56,23 @@ def build_pairs(kind: str, triplets: Sequence[Triplet], forms: Sequence[Form]) -
     contested = [form for form in forms if form.group == "contested"]
     if kind == "emptiness":
         return [
-            Pair(Item(a, form), Item(b, form)) for a, b in _twins(triplets) for form in contested
+            Pair(Syllogism(a, form), Syllogism(b, form))
+            for a, b in _twins(triplets)
+            for form in contested
         ]
     return [_pair(kind, triplet, form) for triplet in triplets for form in contested]
 
 
 def _pair(kind: str, triplet: Triplet, form: Form) -> Pair:
-    item = Item(triplet, form)
+    item = Syllogism(triplet, form)
     if kind == "existence":
         other = "middle" if form.needs == "minor" else "minor"
         return Pair(replace(item, existence=form.needs), replace(item, existence=other))
     if kind == "reading":
         return Pair(replace(item, reading="traditional"), replace(item, reading="modern"))
     if kind == "control":
-        return Pair(item, Item(triplet, _nearest(form, "control")))
-    return Pair(Item(triplet, _nearest(form, "valid")), item)
+        return Pair(item, Syllogism(triplet, _nearest(form, "control")))
+    return Pair(Syllogism(triplet, _nearest(form, "valid")), item)
 
 
 def _nearest(form: Form, group: Group) -> Form:
@@ -109,7 +111,7 @@ def read_pairs(path: str | Path, triplets: Sequence[Triplet]) -> list[Pair]:
         pattern, _, reading = tail.partition("@")
         if reading:
             require_choice("reading", reading, LOGICS)
-        return Item(known[head], *select_patterns([pattern])[0], reading or None)
+        return Syllogism(known[head], *select_patterns([pattern])[0], reading=reading or None)
 
     pairs = []
     for record in read_table(path, ("source", "target")):

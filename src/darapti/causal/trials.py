@@ -23,8 +23,8 @@ from darapti.errors import UserError, require_choice
 from darapti.options import Options
 from darapti.progress import progress
 from darapti.runs.folder import Folder, Row
-from darapti.stimuli.items import Item
-from darapti.stimuli.prompts import Text
+from darapti.stimuli.item import Item
+from darapti.stimuli.text import Text
 from darapti.stimuli.triplets import Triplet, balanced_sample
 
 TRIPLETS = 4
@@ -101,7 +101,7 @@ class Bench:
     def trial(self, side: Item | OwnText, trace: str | None = None) -> Trial:
         subject = self.subject
         if isinstance(side, Item):
-            language, (prompt,) = side.triplet.language, subject.encode([side])
+            language, (prompt,) = side.language, subject.encode([side])
         else:
             language = side.language
             (prompt,) = subject.chat.encode([subject.chat.render(Text(side.text, {}))])
@@ -168,10 +168,10 @@ def held_out(options: Options, probed: Folder | None) -> list[Triplet]:
         splits = probed.read_json("probes.json")["splits"]
         used = {*splits.get("fit", ()), *splits.get("choose", ())}
         items = (Item.from_row(row) for row in probed.rows() if row["triplet"] in used)
-        seen = {term for item in items for term in item.triplet.terms.values()}
+        seen = {term for item in items for terms in item.mentions.values() for term in terms}
     spent = {t.id for t in options.all_triplets if seen & set(t.terms.values())}
     if not (fresh := [t for t in options.all_triplets if t.id not in spent]):
         raise UserError("The direction has seen every triplet of these terms. Add some.")
     sample = balanced_sample(fresh, options.language_codes, options.triplets or TRIPLETS)
-    options.asking.require_distinct(sample, options.patterns)
+    options.asking.require_distinct(options.selection.items(sample))
     return sample

@@ -19,7 +19,7 @@ from darapti.reporting.sections import (
     number,
 )
 from darapti.resampling import ratio
-from darapti.stimuli.items import pattern_name, select_patterns
+from darapti.stimuli.syllogisms import pattern_name, select_patterns
 
 HEADINGS = {
     **dict(zip(PAPER, ("Acc_t", "Acc_m", "Cons", "pre_V", "rec_V", "pre_I", "rec_I"), strict=True)),

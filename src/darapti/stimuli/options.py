@@ -1,20 +1,26 @@
 """The options that choose the items and their prompt."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from darapti.digests import digest
 from darapti.errors import UserError, require_positive
 from darapti.files import read_text
 from darapti.lists import listed
-from darapti.logic.notations import notation_name
-from darapti.stimuli.items import Item, Pattern, build_items, select_patterns
+from darapti.logic.forms import FORMS
+from darapti.logic.notations import NATURAL, notation_name
+from darapti.stimuli.answers import read_answers
+from darapti.stimuli.families import Selection
+from darapti.stimuli.item import Item
 from darapti.stimuli.languages import language_code
 from darapti.stimuli.prompts import Prompt
+from darapti.stimuli.syllogisms import Pattern, Syllogism, select_patterns
 from darapti.stimuli.triplets import Triplet, balanced_sample, read_triplets, triplets_of_languages
 
-OF_THE_BENCHMARK = ("terms", "triplets", "forms", "prompt", "wording", "template")
+OF_THE_BENCHMARK = ("terms", "triplets", "forms", "prompt", "wording", "template", "answers")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +42,12 @@ class ItemOptions:
     """A text file with your own question, holding {argument}."""
     notation: str = "NL"
     """How the argument is written: NL, FOL, CLIF and so on, or a combination such as NL+CLIF."""
+    answers: str | None = None
+    """The words for valid and invalid, such as yes,no. By default each language's own."""
 
     def __post_init__(self) -> None:
         require_positive(triplets=self.triplets)
-        _ = self.asking, self.patterns, self.sample  # Mistakes show before any model is touched.
+        _ = self.asking, self.selection, self.sample  # Mistakes show before any model is touched.
 
     @cached_property
     def notations(self) -> list[str]:
@@ -53,11 +61,22 @@ class ItemOptions:
     @cached_property
     def asking(self) -> Prompt:
         template = read_text(self.template) if self.template else None
-        return Prompt(self.prompt, self.wording, template, self.notations[0])
+        answers = None if self.answers is None else read_answers(self.answers)
+        return Prompt(self.prompt, self.wording, template, self.notations[0], answers)
 
     @cached_property
+    def selection(self) -> Selection:
+        return Selection.of(self.forms)
+
+    @property
     def patterns(self) -> list[Pattern]:
-        return select_patterns(listed(self.forms, "forms"))
+        """The syllogisms among the forms."""
+        return select_patterns(self.selection.chosen.get(Syllogism, ()))
+
+    @property
+    def positions(self) -> list[str]:
+        """The names of the spans that the items have."""
+        return self.selection.spans
 
     @cached_property
     def language_codes(self) -> list[str]:
@@ -76,13 +95,37 @@ class ItemOptions:
         return balanced_sample(self.all_triplets, self.language_codes, self.triplets)
 
     def items(self, *, readings: bool = False) -> list[Item]:
-        self.require_one_notation()
-        self.asking.require_distinct(self.sample, self.patterns)
-        return build_items(self.sample, self.patterns, samples=self._samples, readings=readings)
+        """With `readings`, items are also asked under each stated logic."""
+        return self.items_of(self.sample, readings=readings)
 
-    @property
-    def _samples(self) -> int:
-        return 1
+    def items_of(self, triplets: Sequence[Triplet], *, readings: bool = False) -> list[Item]:
+        """The chosen forms on some of `all_triplets`, which need not be the sample."""
+        self.require_one_notation()
+        items = self.selection.items(triplets, readings=readings)
+        self.asking.require_distinct(items)
+        return list(items)
+
+    def identity(self, *, completion: bool) -> dict[str, Any]:
+        """What makes two invocations ask the same. The number of triplets is no part of it."""
+        asking = self.asking
+        examples = [
+            Syllogism(Triplet("", code, False, "S", "M", "P"), FORMS["EAO-3"], "middle")
+            for code in self.language_codes
+        ]
+        return {
+            **({} if asking.notation == NATURAL else {"notation": asking.notation}),
+            **({"answers": list(asking.answers)} if asking.answers else {}),
+            "prompt": self.prompt,
+            "wording": self.wording,
+            "template": asking.template,
+            "languages": self.language_codes,
+            "forms": self.selection.names,
+            "terms": digest([astuple(triplet) for triplet in self.all_triplets]),
+            "prompts": {
+                item.language: asking.question(item, completion=completion).string
+                for item in examples
+            },
+        }
 
     def require_defaults(self, names: Iterable[str], reason: str) -> None:
         for name in names:

@@ -1,23 +1,20 @@
-"""The text that asks for a verdict, and where in it each role lies."""
+"""The text that asks for a verdict, and where in it each span ends."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
-from os.path import commonprefix
 
 from darapti.errors import UserError, require_choice
-from darapti.logic.notations import NATURAL, NOTATIONS, components, losses
-from darapti.logic.propositions import LOGICS, TERMS, Proposition, predicate_names, terms_of
-from darapti.stimuli.items import Item, Pattern, pattern_name
+from darapti.logic.notations import NATURAL, components, losses
+from darapti.logic.propositions import TERMS
+from darapti.stimuli.answers import require_own_labels, spellings
+from darapti.stimuli.item import Item
 from darapti.stimuli.languages import languages
-from darapti.stimuli.triplets import Triplet
+from darapti.stimuli.text import FIELD, Text, fill, joined
 
 PROMPTS = ("baseline", "prior-check", "cot")
-PREMISES = ("major-premise", "minor-premise", "existence-premise")
-ROLES = (*PREMISES, *(f"{term}-term" for term in TERMS), "conclusion")
+VERDICTS = ("valid", "invalid")
 _FIELDS = ("argument", "premises", "conclusion", *TERMS)
-_FIELD = re.compile(r"\{(\w+)\}")
 # How the open model families spell their control tokens.
 _CONTROL = re.compile(
     r"<[|｜][^<>\s]{1,40}>|</s>|</?think>|<(?:start|end)_of_turn>|<eos>|\[/?INST\]"
@@ -33,62 +30,6 @@ def require_plain(text: str, control: re.Pattern[str] = _CONTROL) -> None:
 
 
 @dataclass(frozen=True)
-class Text:
-    """A string, with the offset just past the last mention of each role."""
-
-    string: str
-    ends: Mapping[str, int]
-
-    def __add__(self, other: "Text | str") -> "Text":
-        other = Text(other, {}) if isinstance(other, str) else other
-        shifted = {role: len(self.string) + end for role, end in other.ends.items()}
-        return Text(self.string + other.string, {**self.ends, **shifted})
-
-    def __radd__(self, other: str) -> "Text":
-        return Text(other, {}) + self
-
-    def marked(self, role: str) -> "Text":
-        return Text(self.string, {**self.ends, role: len(self.string)})
-
-
-def _fill(template: str, fields: Mapping[str, Text]) -> Text:
-    """Substitute in one pass, so that braces inside a term stay text."""
-    text = Text("", {})
-    for i, piece in enumerate(_FIELD.split(template)):
-        text += fields[piece] if i % 2 else piece
-    return text
-
-
-@lru_cache(maxsize=1024)
-def _sentence(triplet: Triplet, proposition: Proposition, notation: str) -> Text:
-    if notation == NATURAL:
-        parts = {"subject": proposition.subject, "predicate": proposition.predicate}
-        terms = {k: Text(triplet.terms[t], {}).marked(f"{t}-term") for k, t in parts.items() if t}
-        return _fill(languages()[triplet.language]["sentences"][proposition.kind], terms)
-    spelt = predicate_names(triplet.terms.values())
-    names = {role: spelt[term] for role, term in triplet.terms.items()}
-
-    def written(**others: str) -> str:
-        return NOTATIONS[notation].write(proposition.renamed(names | others).formula)
-
-    # A term ends where the formula last differs from the same with another name in its place.
-    text, ends = written(), {}
-    for role in terms_of([proposition]):
-        name = names[role]
-        other = "QZ"[name[0].upper() == "Q"] + name + "qz"[name[-1].lower() == "q"]
-        ending = commonprefix([text[::-1], written(**{role: other})[::-1]])  # noqa: RUF071
-        ends[f"{role}-term"] = len(text) - len(ending)
-    return Text(text, ends)
-
-
-def _lines(texts: Iterable[Text]) -> Text:
-    joined, *others = texts
-    for text in others:
-        joined += "\n" + text
-    return joined
-
-
-@dataclass(frozen=True)
 class Prompt:
     """Fixed wording stands before the argument, where a prefix tree shares it between items."""
 
@@ -97,6 +38,8 @@ class Prompt:
     template: str | None = None
     """A user's own text, in place of the packaged question."""
     notation: str = NATURAL
+    answers: tuple[str, str] | None = None
+    """The words for valid and invalid, in place of each language's own."""
 
     def __post_init__(self) -> None:
         require_choice("prompt", self.name, PROMPTS)
@@ -104,57 +47,38 @@ class Prompt:
         require_choice("wording", str(self.wording), [str(i) for i in wordings])
         components(self.notation)
         if self.template is not None:
-            fields = set(_FIELD.findall(self.template))
+            fields = set(FIELD.findall(self.template))
             for field in fields:
                 require_choice("template field", field, _FIELDS)
             if "argument" not in fields and not {"premises", "conclusion"} <= fields:
                 raise UserError("A template needs {argument}, or {premises} and {conclusion}.")
+            if not self.answers:
+                require_own_labels(self.template)
 
-    def _sides(self, item: Item) -> dict[str, Text]:
-        """A combination gives each side in one notation and then in the next."""
-        sides = {
-            "premises": list(zip(item.form.premises(item.existence), PREMISES, strict=False)),
-            "conclusion": [(item.form.conclusion, "conclusion")],
-        }
-        return {
-            side: _lines(
-                _sentence(item.triplet, proposition, notation).marked(role)
-                for notation in components(self.notation)
-                for proposition, role in sentences
-            )
-            for side, sentences in sides.items()
-        }
+    def labels(self, language: str) -> dict[str, list[str]]:
+        """The spellings of each verdict, with no space before them."""
+        if self.answers:
+            return dict(zip(VERDICTS, map(spellings, self.answers), strict=True))
+        return {verdict: list(languages()[language]["labels"][verdict]) for verdict in VERDICTS}
 
-    def require_distinct(self, triplets: Iterable[Triplet], patterns: Sequence[Pattern]) -> None:
-        """Refuse a notation that gives one text to items whose labels differ."""
-        for triplet in triplets if losses(self.notation) else ():
-            seen: dict[tuple[str, ...], Pattern] = {}
-            for form, term in patterns:
-                text = tuple(
-                    side.string for side in self._sides(Item(triplet, form, term)).values()
-                )
-                first, its = seen.setdefault(text, (form, term))
-                if any(form.is_valid(x, term) != first.is_valid(x, its) for x in LOGICS):
-                    raise UserError(
-                        f"{self.notation} writes {pattern_name(str(first), its)} and "
-                        f"{pattern_name(str(form), term)} alike for the triplet {triplet.id}, "
-                        f"though their labels differ: it loses {losses(self.notation)}. Use "
-                        "another notation, or terms from `darapti terms letters`."
-                    )
+    def lead_in(self, language: str) -> str | None:
+        """The start of a sentence that a label ends. The user's own answers would not fit it."""
+        return None if self.answers else languages()[language]["prompt"].get("lead_in")
 
     def question(self, item: Item, *, completion: bool = False) -> Text:
         """A user's turn; or with `completion`, a text for a base model to continue."""
-        language = languages()[item.triplet.language]
+        language = languages()[item.language]
         words = language["prompt"]
-        terms = {term: Text(text, {}) for term, text in item.triplet.terms.items()}
-
-        fields = self._sides(item)
-        fields |= {**terms, "argument": _fill(words["argument"], fields)}
+        # What stands between the terms of the prior check is the language's comma.
+        comma = FIELD.split(words["prior_check"])[2]
+        fields: dict[str, Text | str] = {r: comma.join(ts) for r, ts in item.mentions.items()}
+        fields["premises"], fields["conclusion"] = self._sides(item)
+        fields["argument"] = fill(words["argument"], fields)
 
         reading = language["readings"][item.reading] if item.reading else ""
         if self.template is None:
-            manner = words["step_by_step" if self.name == "cot" else "one_word"]
-            template = f"{words['wordings'][self.wording]}{reading}{manner}\n\n{{argument}}"
+            fields["manner"] = self._manner(item.language)
+            template = f"{words['wordings'][self.wording]}{reading}{{manner}}\n\n{{argument}}"
         else:
             template = f"{reading}\n{self.template}".strip()
         if self.name == "prior-check":
@@ -163,14 +87,44 @@ class Prompt:
             template += "\n" + words["trigger"]
         elif completion and not template.endswith(words["answer"]):
             template += "\n" + words["answer"]
-        return _fill(template, fields)
+        return fill(template, fields)
+
+    def _manner(self, code: str) -> str:
+        """The instruction that says how to answer."""
+        language = languages()[code]
+        manner: str = language["prompt"]["step_by_step" if self.name == "cot" else "one_word"]
+        if not self.answers:
+            return manner
+        labels = [language["labels"][verdict][0] for verdict in VERDICTS]
+        ours = dict(zip(labels, self.answers, strict=True))
+        key = " (" + ", ".join(f"{label}: {word}" for label, word in ours.items()) + ")"
+        if sentence := language["prompt"].get("answer_words"):
+            key = fill(sentence, dict(zip(VERDICTS, self.answers, strict=True))).string
+        longest_first = "|".join(map(re.escape, sorted(ours, key=len, reverse=True)))
+        return key + re.sub(longest_first, lambda label: ours[label[0]], manner)
+
+    def _sides(self, item: Item) -> tuple[Text, Text]:
+        """A combination gives the premises, and the conclusion, in one notation and the next."""
+        written = [item.sentences(notation) for notation in components(self.notation)]
+        premises = (premise for sentences in written for premise in sentences[:-1])
+        return joined(premises, "\n"), joined((sentences[-1] for sentences in written), "\n")
+
+    def require_distinct(self, items: Iterable[Item]) -> None:
+        """Refuse a notation that gives one text to items whose labels differ."""
+        seen: dict[tuple[str, ...], Item] = {}
+        for item in items if losses(self.notation) else ():
+            text = (item.group, *(side.string for side in self._sides(item)))
+            if (first := seen.setdefault(text, item)).labels != item.labels:
+                raise UserError(
+                    f"{self.notation} writes {first.id} and {item.id} alike, though their labels "
+                    f"differ: it loses {losses(self.notation)}. Use another notation, or terms "
+                    "from `darapti terms letters`."
+                )
 
 
-def labels(language: str, *, completion: bool) -> dict[str, list[str]]:
-    """The strings that are scored for each verdict."""
-    data = languages()[language]["labels"]
-    space = data["space"] if completion else ""
-    return {verdict: [space + word for word in data[verdict]] for verdict in ("valid", "invalid")}
+def label_space(language: str) -> str:
+    """What stands between a label and the "Answer:" or the lead-in before it."""
+    return languages()[language]["labels"]["space"]
 
 
 def answer_cue(language: str) -> str:

@@ -11,7 +11,7 @@ from darapti.behaviour.metrics import kind_of
 from darapti.engine.scoring import score_together
 from darapti.logic.propositions import Logic
 from darapti.runs.folder import Folder
-from darapti.stimuli.items import Item, Pattern
+from darapti.stimuli.syllogisms import Pattern, Syllogism
 from darapti.stimuli.triplets import Triplet
 from darapti.training.loop import Training, half_precision
 
@@ -32,7 +32,7 @@ class Recipe:
 
 def lesson(
     triplets: Sequence[Triplet], patterns: Sequence[Pattern], size: int, seed: int, step: int
-) -> list[Item]:
+) -> list[Syllogism]:
     """Items of one triplet, so that they pack into a tree, with every kind of form among them."""
     random = np.random.default_rng([seed, step])
     kinds = [kind_of(str(form), existence) for form, existence in patterns]
@@ -40,7 +40,7 @@ def lesson(
     odds = np.array([kinds.count(kind) for kind in kinds]) ** -0.5
     chosen = random.choice(len(kinds), min(size, len(kinds)), replace=False, p=odds / odds.sum())
     triplet = triplets[int(random.integers(len(triplets)))]
-    return [Item(triplet, *patterns[i]) for i in chosen]
+    return [Syllogism(triplet, *patterns[i]) for i in chosen]
 
 
 def teach(subject: Subject, triplets: Sequence[Triplet], recipe: Recipe, folder: Folder) -> None:
