@@ -121,6 +121,12 @@ def config(architecture, **changes):
             vision_config=vision | {"num_attention_heads": 2, "image_size": 32, "patch_size": 2},
         ),
         "smollm3": lambda: hf.SmolLM3Config(**grouped, no_rope_layer_interval=2),
+        "granite": lambda: hf.GraniteConfig(**grouped, logits_scaling=8, residual_multiplier=0.22),
+        "cohere": lambda: hf.CohereConfig(**grouped, logit_scale=0.25),
+        "gemma2": lambda: hf.Gemma2Config(**grouped, final_logit_softcapping=2.0),
+        "phi": lambda: hf.PhiConfig(**grouped),
+        "phi3": lambda: hf.Phi3Config(**grouped),
+        "gptj": lambda: hf.GPTJConfig(**sizes, rotary_dim=4),
         "gpt2": lambda: hf.GPT2Config(**sizes | changes),
         "qwen3-next": lambda: hf.Qwen3NextConfig(**grouped, **experts, **linear),
     }[architecture]()

@@ -6,7 +6,12 @@ import pytest
 import tiny
 import torch
 from engine.test_scoring import prompts
-from transformers import RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
+from transformers import (
+    GenerationConfig,
+    RepetitionPenaltyLogitsProcessor,
+    TopKLogitsWarper,
+    TopPLogitsWarper,
+)
 
 from darapti.engine.generation import Generator, Reply
 from darapti.engine.model import Model
@@ -72,3 +77,29 @@ def test_sampling_follows_the_distribution_that_transformers_defines(sampling, s
     assert [counts[token] / 4000 for token in range(400)] == pytest.approx(
         expected.tolist(), abs=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "given"),
+    [
+        ({"do_sample": True, "temperature": 0.7}, {}),
+        ({"do_sample": True, "top_k": 0}, {}),
+        ({"do_sample": True, "top_k": 20, "top_p": 0.8}, {"top_p": 0.5}),
+        ({}, {"temperature": 0.9}),
+    ],
+)
+def test_advised_sampling_is_what_generate_samples_from(settings, given):
+    module, prompt = tiny.module(), torch.tensor([[1, 2, 3]])
+    module.generation_config = GenerationConfig(**settings)
+    sampling = Sampling.advised(module.generation_config, thinking=False, given=given)
+    wanted = {"output_scores": True, "output_logits": True, "return_dict_in_generate": True}
+    step = module.generate(prompt, max_new_tokens=1, do_sample=True, **given, **wanted)
+    draws = [(i + 0.5) / 2000 for i in range(2000)]
+    chosen = torch.tensor(sampling.choose(step.logits[0].expand(2000, -1), draws, []))
+    shares = chosen.bincount(minlength=module.config.vocab_size) / 2000
+    torch.testing.assert_close(shares, step.scores[0][0].softmax(-1), atol=1e-3, rtol=0)
+
+
+def test_a_checkpoint_that_does_not_sample_is_greedy_unless_it_thinks():
+    assert Sampling.advised(GenerationConfig(), thinking=False) == Sampling()
+    assert Sampling.advised(GenerationConfig(), thinking=True) == Sampling(0.6, 0.95, 50)

@@ -23,7 +23,7 @@ GPUS = Machine("cuda", (80_000_000_000,) * 4)
     ],
 )
 def test_only_a_model_too_large_for_one_gpu_lies_across_several(billions, dtype, gpus, fits):
-    checkpoint = SimpleNamespace(parameters=billions * 10**9)
+    checkpoint = SimpleNamespace(parameters=billions * 10**9, quantisation=None)
     chosen = Hardware.choose(checkpoint, GPUS, "auto")
     assert (chosen.dtype, len(chosen.shares or [0]), chosen.fits(checkpoint)) == (dtype, gpus, fits)
 

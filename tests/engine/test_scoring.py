@@ -4,6 +4,8 @@ import pytest
 import tiny
 import torch
 
+from darapti.engine import linear, parity
+from darapti.engine.attention import TreeAttention
 from darapti.engine.linear import OneDNNLinear, use_onednn
 from darapti.engine.model import Model
 from darapti.engine.scoring import Query, score, score_together
@@ -44,7 +46,8 @@ def test_margins_equal_plain_transformers(architecture):
 
 
 @pytest.mark.parametrize(
-    "architecture", ["llama", "qwen3", "qwen3-moe", "gemma3", "smollm3", "gpt2", "qwen3-next"]
+    "architecture",
+    ["llama", "qwen3", "qwen3-moe", "gemma3", "smollm3", "gpt2", "qwen3-next", "granite"],
 )
 def test_activations_equal_transformer_lens(architecture):
     model, bridge = Model(tiny.module(architecture)), tiny.bridge(architecture)
@@ -60,8 +63,9 @@ def test_activations_equal_transformer_lens(architecture):
             torch.testing.assert_close(found[site][i], expected, atol=3e-4, rtol=1e-4)
 
 
-def test_a_window_that_the_tree_is_not_told_of_falls_back(monkeypatch):
-    model = Model(tiny.module("gemma3"))
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_window_that_the_tree_is_not_told_of_falls_back(monkeypatch, dtype):
+    model = Model(tiny.module("gemma3").to(dtype))
     for layer in model.module.model.layers:
         monkeypatch.setattr(layer.self_attn, "sliding_window", None)
     assert model.packs(12)
@@ -114,3 +118,54 @@ def test_a_packed_weight_follows_its_original():
     layer.weight.mul_(2)
     assert isinstance(layer, OneDNNLinear) == torch.backends.mkldnn.is_available()
     torch.testing.assert_close(layer(x), x @ layer.weight.T + layer.bias)
+
+
+def test_gradients_pass_through_frozen_layers():
+    layer, plain = torch.nn.Linear(8, 4).requires_grad_(False), torch.nn.functional.linear
+    use_onednn(layer, prepack=True)
+    x = torch.randn(2, 3, 8, requires_grad=True)
+    outputs = (layer(x), plain(x, layer.weight, layer.bias))
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in outputs))
+
+
+@pytest.mark.parametrize("operator", ["_linear_pointwise", "_is_mkldnn_bf16_supported"])
+def test_a_torch_without_the_private_operators_still_runs(monkeypatch, operator):
+    def absent(*_):
+        raise AttributeError(operator)
+
+    monkeypatch.setattr(torch.ops.mkldnn, operator, absent)
+    monkeypatch.setattr(linear, "onednn_works", linear.onednn_works.__wrapped__)
+    model, plain = Model(tiny.module()), tiny.module()
+    use_onednn(model.module.requires_grad_(False), prepack=True)
+    assert not linear.onednn_works(torch.bfloat16)
+    margin = score(model, [Query((1, 2, 3), LABELS)]).margins.item()
+    assert margin == pytest.approx(tiny.plain_margin(plain, (1, 2, 3), LABELS), abs=2e-4)
+
+
+@pytest.mark.parametrize("architecture", tiny.TREE_SHAPED)
+def test_in_bfloat16_a_tree_is_as_near_to_float32_as_plain_transformers_is(architecture):
+    model, plain = (tiny.module(architecture).bfloat16() for _ in range(2))
+    use_onednn(model.requires_grad_(False), prepack=True)
+    exact, sequences = tiny.module(architecture).bfloat16().float(), prompts(10)
+    ours = score(model := Model(model), [Query(tokens, LABELS) for tokens in sequences]).margins
+    theirs, truth = (
+        torch.tensor([tiny.plain_margin(module, tokens, LABELS) for tokens in sequences])
+        for module in (plain, exact)
+    )
+    assert model.packs(80)
+    assert (ours - truth).abs().mean() < 2 * (theirs - truth).abs().mean() < truth.std() / 2
+
+
+@pytest.mark.parametrize("architecture", ["qwen3-next", "gemma2"])
+def test_a_model_that_no_tree_suits_is_caught_in_bfloat16_and_named_once(architecture, capsys):
+    parity._tell.cache_clear()
+    for _ in range(2):
+        assert not Model(tiny.module(architecture).bfloat16()).packs(10)
+    assert capsys.readouterr().err.count("cannot share work") == 1
+
+
+def test_the_gate_sees_a_small_fault_in_bfloat16(monkeypatch):
+    """A tree whose attention is a twentieth too strong moves the logits by under a tenth."""
+    attend = TreeAttention.__call__
+    monkeypatch.setattr(TreeAttention, "__call__", lambda *given: 1.05 * attend(*given))
+    assert not Model(tiny.module().bfloat16()).packs(10)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 import torch.nn.functional as F
+from einops import rearrange
 from torch import Tensor
 from transformers import AttentionInterface, PreTrainedModel
 
@@ -29,7 +30,10 @@ def _dispatch(
 ) -> tuple[Tensor, None]:
     if options.get("softcap") is not None or options.get("s_aux") is not None:
         raise NotImplementedError("Capped attention scores and attention sinks")
-    q, k, v = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
+    q, k, v = (
+        rearrange(tensor, "1 head token d_head -> token head d_head")
+        for tensor in (query, key, value)
+    )
     attend = _ACTIVE.get()
     mixed = attend(module.layer_idx, q, k, v, options.get("scaling"), options.get("sliding_window"))
     return mixed[None], None
@@ -107,7 +111,8 @@ class _Runs:
         mask, queries, keys = self._placed[window, q.device]
 
         def gather(tensor: Tensor, nodes: Tensor) -> Tensor:
-            return tensor.index_select(0, nodes.flatten()).unflatten(0, nodes.shape).transpose(1, 2)
+            rows = tensor.index_select(0, nodes.flatten())
+            return rearrange(rows, "(run node) head d_head -> run head node d_head", run=len(nodes))
 
         mixed = F.scaled_dot_product_attention(
             gather(q, queries),
@@ -117,4 +122,4 @@ class _Runs:
             scale=scale,
             enable_gqa=True,
         )
-        return mixed.transpose(1, 2).flatten(0, 1)
+        return rearrange(mixed, "run head node d_head -> (run node) head d_head")

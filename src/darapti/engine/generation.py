@@ -1,5 +1,6 @@
 """Generate many replies at once: prompts go in as a tree, and a finished row is refilled."""
 
+import math
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 import transformers
+from einops import rearrange
 from torch import Tensor
 
 from darapti.engine.attention import additive
@@ -71,7 +73,9 @@ class _Rows:
         nodes = torch.as_tensor(path)
         for key, tensor in tree.items():
             store = self.store(key, tensor, len(path))
-            store[len(self.replies), :, : len(path)] = tensor[nodes].transpose(0, 1)
+            store[len(self.replies), :, : len(path)] = rearrange(
+                tensor[nodes], "position head d_head -> head position d_head"
+            )
         self.replies.append(reply)
 
     def release(self, row: int) -> Reply:
@@ -145,12 +149,25 @@ class Generator:
         if not self.model.packs(longest):
             yield from map(self._plain, replies)
             return
-        size, unread = self._row_count(longest), iter(replies)
+        # A reply that outgrows the original rotary frequencies waits, and is read again at the new.
+        rope, longer = self.model.rope, []
+        for reply in self._batched(replies, longest, rope.threshold):
+            if reply.over:
+                yield reply
+            else:
+                longer.append(reply)
+        yield from map(self._plain, longer) if rope.dynamic else self._batched(longer, longest)
+
+    def _batched(
+        self, replies: Iterable[Reply], longest: int, limit: float = math.inf
+    ) -> Iterator[Reply]:
+        """Yield each reply when it is over, or longer than `limit`."""
+        size, unread = self._row_count(int(min(longest, limit))), iter(replies)
         begun: dict[int, Reply] = {}
         while True:
             try:
                 with memory_errors():
-                    for reply in self._refilling(_Rows(size), unread, begun):
+                    for reply in self._refilling(_Rows(size), unread, begun, limit):
                         yield begun.pop(reply.id)
                 return
             except OutOfMemory:
@@ -161,7 +178,7 @@ class Generator:
             unread, begun = chain([r for r in begun.values() if not r.over], unread), {}
 
     def _refilling(
-        self, rows: _Rows, unread: Iterator[Reply], begun: dict[int, Reply]
+        self, rows: _Rows, unread: Iterator[Reply], begun: dict[int, Reply], limit: float
     ) -> Iterator[Reply]:
         ready: deque[tuple[Reply, Indices]] = deque()
         tree: Cache = {}
@@ -171,9 +188,12 @@ class Generator:
                     if not (group := list(islice(unread, rows.size))):
                         break
                     begun |= {reply.id: reply for reply in group}
+                    yield from [reply for reply in group if reply.length > limit]
+                    if not (group := [reply for reply in group if reply.length <= limit]):
+                        continue
                     ready.extend(zip(group, self._prefill(group, tree), strict=True))
                 reply, path = ready.popleft()
-                if reply.over:
+                if reply.over or reply.length > limit:
                     yield reply
                 else:
                     rows.admit(reply, path, tree)
@@ -182,7 +202,7 @@ class Generator:
             logits, _ = self.model.run(rows.step(), np.arange(len(rows.replies)), edits=self.edits)
             self._extend(rows.replies, logits)
             for row in reversed(range(len(rows.replies))):
-                if rows.replies[row].over:
+                if rows.replies[row].over or rows.replies[row].length > limit:
                     yield rows.release(row)
 
     def _row_count(self, longest: int) -> int:
@@ -223,9 +243,12 @@ class Generator:
             return forced
 
         module = self.model.module
-        prompt = torch.tensor([reply.prompt], device=module.device)
+        prompt = torch.tensor([[*reply.prompt, *reply.tokens]], device=module.device)
+        self.model.rope.reset(module)
         module.generation_config = transformers.GenerationConfig(
-            do_sample=False, max_new_tokens=reply.budget, eos_token_id=list(self.stops) or None
+            do_sample=False,
+            max_new_tokens=reply.budget - len(reply.tokens),
+            eos_token_id=list(self.stops) or None,
         )
         module.generate(prompt, attention_mask=torch.ones_like(prompt), logits_processor=[force])
         return reply

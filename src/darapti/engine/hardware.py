@@ -8,11 +8,14 @@ import psutil
 import torch
 
 from darapti.engine.checkpoint import Checkpoint
+from darapti.engine.quantisation import Quantisation
 from darapti.errors import UserError, require_choice
 
 DTYPES = ("float32", "bfloat16", "float16")
 # The rest of the memory is for activations, keys and values.
 _WEIGHT_SHARE = 0.8
+# Quantised checkpoints are made to fill a card of a common size.
+_PACKED_SHARE = 0.85
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,11 @@ class Hardware:
         """
         require_choice("dtype", dtype, ("auto", *DTYPES))
         one = cls(machine.device, "float32", machine.memories[:1])
-        if dtype == "auto":
+        if dtype == "auto" and one.packed(checkpoint):
+            # The kernels of a quantised format are written for the dtype that it was saved in.
+            half = getattr(checkpoint.config, "dtype", None) == torch.float16
+            dtype = "float16" if half and one.device != "cpu" else "bfloat16"
+        elif dtype == "auto":
             slow = generates and checkpoint.parameters >= 1e9
             dtype = "float32" if one.fits(checkpoint) and not slow else "bfloat16"
         one = replace(one, dtype=dtype)
@@ -84,17 +91,33 @@ class Hardware:
         shares = {i: int(0.9 * memory) for i, memory in enumerate(self.memories)}
         return {**shares} if len(shares) > 1 else None  # type: ignore[dict-item]
 
+    def packed(self, checkpoint: Checkpoint) -> Quantisation | None:
+        """The checkpoint's quantisation, if its weights stay quantised on this device."""
+        quantisation = checkpoint.quantisation
+        return quantisation if quantisation and quantisation.stays_packed(self.device) else None
+
     def weight_bytes(self, checkpoint: Checkpoint) -> int:
-        return checkpoint.parameters * self.torch_dtype.itemsize
+        size = self.torch_dtype.itemsize
+        if not (quantisation := self.packed(checkpoint)):
+            return checkpoint.parameters * size
+        packed = quantisation.packed_parameters(checkpoint.skeleton)
+        return round(packed * quantisation.bits / 8) + (checkpoint.parameters - packed) * size
 
     def fits(self, checkpoint: Checkpoint) -> bool:
-        return self.weight_bytes(checkpoint) <= _WEIGHT_SHARE * self.memory
+        share = _PACKED_SHARE if self.packed(checkpoint) else _WEIGHT_SHARE
+        return self.weight_bytes(checkpoint) <= share * self.memory
 
     def require_fit(self, checkpoint: Checkpoint) -> None:
+        """Refuse what cannot run here, before any weights are fetched."""
+        quantisation = checkpoint.quantisation
         if not self.fits(checkpoint):
             halve = "--dtype bfloat16, " if self.dtype == "float32" else ""
+            held = packed.method if (packed := self.packed(checkpoint)) else self.dtype
             raise UserError(
                 f"{checkpoint.name} is too large: its weights take "
-                f"{self.weight_bytes(checkpoint) / 1e9:.1f} GB in {self.dtype}, and {self.device} "
-                f"has {self.memory / 1e9:.1f} GB of memory. Use {halve}a smaller model or --server."
+                f"{self.weight_bytes(checkpoint) / 1e9:.1f} GB in {held}, and {self.device} has "
+                f"{self.memory / 1e9:.1f} GB of memory. Use {halve}a smaller model or --server."
+                f"{quantisation.advice(self.device) if quantisation else ''}"
             )
+        if quantisation:
+            quantisation.require_runnable(self.device)

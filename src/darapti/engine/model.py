@@ -3,29 +3,31 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from einops import rearrange
 from torch import Tensor
 
-from darapti.engine.attention import Attention, TreeAttention, attending
+from darapti.engine.attention import attending
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.hardware import Hardware
+from darapti.engine.layout import Cache, Layout
 from darapti.engine.linear import use_onednn
 from darapti.engine.memory import keep_freed_memory, memory_errors
+from darapti.engine.parity import tree_is_exact
+from darapti.engine.rope import Rope
 from darapti.engine.sites import Site, Sites, in_order
-from darapti.engine.tree import Indices, Tokens, Tree, padded
-from darapti.errors import OutOfMemory, UserError
+from darapti.engine.tree import Indices, Tokens
+
+__all__ = ["MARK", "Cache", "Edit", "Layout", "Model"]
 
 MARK = 1 << 32
 """A token plus `n * MARK` is that token with the mark n. The model sees the token alone, edits
 see the mark, and a tree branches there: that is how one pass holds many interventions."""
-
-Cache = dict[tuple[int, int], Tensor]
-"""Keys at (layer, 0) and values at (layer, 1)."""
 
 
 @dataclass(frozen=True)
@@ -33,43 +35,6 @@ class Edit:
     site: Site
     function: Callable[[Tensor, Tensor], Tensor]
     """From activations [token, ...] and marks [token], on the CPU, to new activations."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Token sequences, arranged for one pass."""
-
-    tokens: Indices
-    paths: list[Indices]
-    """For each sequence, where its tokens are among the flattened `tokens`."""
-    inputs: Mapping[str, Indices]
-    attention: Attention | None = None
-    start: tuple[int, Tensor] | None = None
-    """A layer, and the residual stream that enters it. The layers below are skipped."""
-
-    @classmethod
-    def as_tree(cls, sequences: Sequence[Tokens]) -> "Layout":
-        tree = Tree.of(sequences)
-        inputs = {"position_ids": tree.depths[None]}
-        return cls(tree.tokens[None], tree.paths, inputs, TreeAttention(tree))
-
-    @classmethod
-    def as_batch(cls, sequences: Sequence[Tokens]) -> "Layout":
-        tokens, mask, paths = padded(sequences)
-        return cls(tokens, paths, {"attention_mask": mask})
-
-    def keeping(self, cache: Cache) -> "Layout":
-        """This layout, leaving its keys and values in `cache` if it is a tree."""
-        if (attention := self.attention) is None:
-            return self
-
-        def keep(
-            layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
-        ) -> Tensor:
-            cache[layer, 0], cache[layer, 1] = k, v
-            return attention(layer, q, k, v, scale, window)
-
-        return replace(self, attention=keep)
 
 
 @dataclass
@@ -86,28 +51,28 @@ class Model:
         hardware: Hardware,
         *,
         random_seed: int | None = None,
+        merge: bool = False,
         **options: Any,
     ) -> "Model":
-        """With a `random_seed`, the same architecture with untrained weights."""
+        """With a `random_seed`, the same architecture with untrained weights. With `merge`, an
+        adapter is added into the weights, so that they can be trained and saved as one model."""
         hardware.require_fit(checkpoint)
         if hardware.device == "cpu":
             keep_freed_memory()
         auto, dtype = checkpoint.auto, hardware.torch_dtype
         if random_seed is None:
-            module, loaded = checkpoint.load(
-                auto,
+            if quantisation := checkpoint.quantisation:
+                options |= quantisation.loading_options(hardware.device)
+            module = checkpoint.load_weights(
+                merge=merge,
                 dtype=dtype,
                 device_map="balanced" if hardware.shares else hardware.device,
                 max_memory=hardware.shares,
-                use_safetensors=True,
-                output_loading_info=True,
                 **options,
             )
-            if missing := sorted(loaded["missing_keys"]):
-                raise UserError(
-                    f"{checkpoint.name} lacks {len(missing)} weights, such as {missing[0]}. "
-                    "Name a complete language model."
-                )
+            if quantisation and not getattr(module, "is_quantized", False):
+                for weight in module.parameters():  # Expanded weights come in a dtype of their own.
+                    weight.data = weight.data.to(dtype)
         else:
             first = "cpu" if hardware.shares else hardware.device
             with torch.random.fork_rng(), torch.device(first), memory_errors():
@@ -123,6 +88,18 @@ class Model:
     @cached_property
     def sites(self) -> Sites:
         return Sites(self.module)
+
+    @cached_property
+    def rope(self) -> Rope:
+        return Rope.of(self.module.config)
+
+    @cached_property
+    def _blocks_give_tuples(self) -> bool:
+        outputs = []
+        block = self.module.get_submodule(self.sites.blocks[0])
+        with block.register_forward_hook(lambda _, __, output: outputs.append(output)):
+            self.run(Layout.as_batch([(0,)]), np.zeros(1, np.int64))
+        return not isinstance(outputs[0], Tensor)
 
     @cached_property
     def _traced(self) -> Any:
@@ -158,28 +135,8 @@ class Model:
         windows = [getattr(config, key, None) for key in ("sliding_window", "attention_chunk_size")]
         trial = max((window for window in windows if window and window < length), default=0)
         if trial not in self._packs:
-            self._packs[trial] = self._tree_is_exact(trial + trial // 4 + 6)
+            self._packs[trial] = tree_is_exact(self, trial + trial // 4 + 6)
         return self._packs[trial]
-
-    @torch.no_grad()
-    def _tree_is_exact(self, trunk: int) -> bool:
-        vocabulary = min(self.module.config.get_text_config().vocab_size, 2000)
-        tokens = np.random.default_rng(0).integers(vocabulary // 2, vocabulary, trunk + 18).tolist()
-        sequences = [(*tokens[:trunk], *tokens[trunk + i :: 3]) for i in range(3)]
-
-        def logits(layout: Layout) -> Tensor:
-            found, _ = self.run(layout, np.concatenate([path[trunk:] for path in layout.paths]))
-            return found - found.mean(-1, keepdim=True)
-
-        plain = logits(Layout.as_batch(sequences))
-        try:
-            packed = logits(Layout.as_tree(sequences))
-        except OutOfMemory:
-            raise
-        except Exception:  # Whatever the architecture objects to, plain batches still work.
-            return False
-        tolerance = 1e-4 if self.module.dtype == torch.float32 else 0.1
-        return bool((packed - plain).norm() <= tolerance * plain.norm())
 
     @memory_errors()
     def run(
@@ -192,6 +149,8 @@ class Model:
     ) -> tuple[Tensor, dict[Site, Tensor]]:
         """One pass: float32 logits at some tokens, and activations at others, after any edits."""
         device = self.module.device
+        as_tuples = bool(layout.start) and self._blocks_give_tuples
+        self.rope.reset(self.module)
         marks, tokens = np.divmod(layout.tokens, MARK)
         arrays = {"input_ids": tokens, **layout.inputs}
         inputs = {name: torch.as_tensor(array, device=device) for name, array in arrays.items()}
@@ -199,7 +158,7 @@ class Model:
         logits: list[Tensor] = []
         rows = torch.as_tensor(logits_at)  # An index on the CPU serves every device.
         head = self.module.get_output_embeddings().register_forward_pre_hook(
-            lambda _, hidden: (hidden[0].flatten(0, -2)[None, rows],)
+            lambda _, hidden: (rearrange(hidden[0], "... d_model -> 1 (...) d_model")[:, rows],)
         )
         attention = attending(self.module, layout.attention) if layout.attention else nullcontext()
         with head, attention:
@@ -207,16 +166,17 @@ class Model:
                 return self.module(**inputs, use_cache=False).logits[0].float(), found
             flat_marks = torch.as_tensor(marks.ravel())
             with self._traced.trace(**inputs, use_cache=False):
-                self._skip(layout)
+                self._skip(layout, as_tuples)
                 self._visit(reads or {}, edits, flat_marks, found)
                 logits.append(self._traced.output.logits)
         return logits[0][0].float(), found
 
-    def _skip(self, layout: Layout) -> None:
+    def _skip(self, layout: Layout, as_tuples: bool) -> None:
         if layout.start:
             layer, residuals = layout.start
+            residuals = residuals.reshape(*layout.tokens.shape, -1)
             for block in self.sites.blocks[:layer]:
-                self._traced.get(block).skip(residuals.reshape(*layout.tokens.shape, -1))
+                self._traced.get(block).skip((residuals, None) if as_tuples else residuals)
 
     def _visit(
         self,
@@ -230,11 +190,14 @@ class Model:
             envoy, side = self._traced.get(site.path), "input" if site.is_input else "output"
             served = getattr(envoy, side)
             tensor = served[0] if isinstance(served, tuple) else served
-            activations = tensor.reshape(len(marks), *site.shape)
+            scaled = tensor if site.scale == 1 else tensor * site.scale
+            activations = scaled.reshape(len(marks), *site.shape)
             if here := [edit for edit in edits if edit.site == site]:
                 for edit in here:
                     activations = edit.function(activations, marks)
                 edited = activations.to(tensor.dtype).reshape(tensor.shape)
+                if site.scale != 1:  # In this form, what was not edited is not rounded.
+                    edited = tensor + (edited - tensor * site.scale) / site.scale
                 setattr(envoy, side, (edited, *served[1:]) if served is not tensor else edited)
             if site in reads:
                 found[site] = activations[torch.as_tensor(reads[site])]

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
+from darapti.engine.rope import Rope
 from darapti.engine.scoring import Query, score
 from darapti.engine.sites import Site
 from darapti.engine.tree import Tokens, overlap
@@ -23,9 +24,13 @@ class LastPass:
     tokens: Tokens = ()
     cache: Cache = field(default_factory=dict)
     activations: dict[Site, Tensor] = field(default_factory=dict)
+    rope: Rope = field(default_factory=Rope)
+    length: int = 0
 
     def skip(self, query: Query, layout: Layout) -> Layout:
         """The layout of one query, less the tokens that need not be run again."""
+        if self.rope.regime(query.length) != self.rope.regime(self.length):
+            return layout
         return _after(overlap(self.tokens, query.tokens[:-1]), self.cache, layout)
 
 
@@ -48,6 +53,7 @@ class CleanPass:
         if trunk := layout.tokens.size - rest.tokens.size:
             found = {s: torch.cat([last.activations[s][:trunk], found[s]]) for s in wanted}
         last.tokens, last.cache, last.activations = query.tokens, self._cache, found
+        last.rope, last.length = model.rope, query.length
         self._paths = layout.paths
         self._residuals = [found[site] for site in entries]
         prompt = torch.as_tensor(layout.paths[0][: len(query.tokens)])

@@ -1,6 +1,6 @@
 """Choose each reply's next token from its own random stream, whatever batch it is in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 _SHORTLIST = 256
+# What transformers samples with where a checkpoint leaves top-k unset.
+_DEFAULT_TOP_K = 50
 
 
 @dataclass(frozen=True)
@@ -19,12 +21,19 @@ class Sampling:
     repetition_penalty: float = 1.0
 
     @classmethod
-    def advised(cls, config: Any, *, thinking: bool) -> "Sampling":
-        """From a checkpoint's generation config. Greedy thinking loops, so it is never advised."""
-        penalty = config.repetition_penalty or 1.0
-        if config.do_sample:
-            return cls(config.temperature or 1.0, config.top_p or 1.0, config.top_k or 0, penalty)
-        return cls(0.6, 0.95, 0, penalty) if thinking else cls(repetition_penalty=penalty)
+    def advised(
+        cls, config: Any, *, thinking: bool, given: Mapping[str, float] | None = None
+    ) -> "Sampling":
+        """As transformers reads a checkpoint's generation config, with `given` settings in place
+        of its own. Greedy thinking loops, so it is never advised."""
+        temperature, top_p = config.temperature or 1.0, config.top_p or 1.0
+        if not config.do_sample:
+            temperature, top_p = (0.6, 0.95) if thinking else (0.0, top_p)
+        settings: dict[str, Any] = {"temperature": temperature, **(given or {})}
+        if config.do_sample or settings["temperature"]:
+            top_k = _DEFAULT_TOP_K if config.top_k is None else config.top_k
+            settings = {"top_p": top_p, "top_k": top_k} | settings
+        return cls(**settings, repetition_penalty=config.repetition_penalty or 1.0)
 
     def choose(
         self, logits: Tensor, draws: Sequence[float], histories: Sequence[Sequence[int]]

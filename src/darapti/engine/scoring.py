@@ -1,12 +1,13 @@
 """Whole-label log-probabilities and activations for many prompts at once."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
+from einops import rearrange
 from torch import Tensor
 
 from darapti.engine.memory import memory_errors
@@ -30,6 +31,11 @@ class Query:
     def stems(self) -> list[tuple[int, ...]]:
         """What must follow the prompt for every label to be read. A last token is never fed."""
         return _stems(self.labels)
+
+    @property
+    def length(self) -> int:
+        """Of the longest sequence that is fed."""
+        return len(self.tokens) + max(map(len, self.stems))
 
     def marked(self, positions: Sequence[int], mark: int) -> "Query":
         tokens = list(self.tokens)
@@ -67,6 +73,10 @@ def score_together(
     arrange: Callable[[Layout], Layout] = lambda layout: layout,
 ) -> Scores:
     """Score queries in a single, differentiable pass. `arrange` may cut the pass short."""
+    if len(apart := _regimes(model, queries)) > 1:
+        together = partial(score_together, model, sites=sites, edits=edits, arrange=arrange)
+        parts = [together([queries[i] for i in group]) for group in apart]
+        return _joined(parts, [i for group in apart for i in group])
     stems = [query.stems for query in queries]
     sequences = [q.tokens + stem for q, own in zip(queries, stems, strict=True) for stem in own]
     layout = arrange(model.lay_out(sequences))
@@ -109,7 +119,12 @@ def score_together(
         tensor[torch.as_tensor(read_at) < 0] = torch.nan
     return Scores(
         by_string.masked_fill(absent, -torch.inf).logsumexp(-1),
-        {site: tensor.unflatten(0, (len(queries), -1)) for site, tensor in found.items()},
+        {
+            site: rearrange(
+                tensor, "(query position) ... -> query position ...", query=len(queries)
+            )
+            for site, tensor in found.items()
+        },
     )
 
 
@@ -137,11 +152,27 @@ def score(
                 raise
             model.pass_tokens = max(64, model.pass_tokens // 2)
             waiting.extendleft([group[len(group) // 2 :], group[: len(group) // 2]])
-    back = torch.as_tensor(np.argsort(order))
+    scores = _joined(parts, order)
     return Scores(
-        torch.cat([part.log_probs for part in parts])[back].cpu(),
-        {s: torch.cat([part.activations.pop(s) for part in parts])[back].cpu() for s in sites},
+        scores.log_probs.cpu(), {s: scores.activations.pop(s).cpu() for s in dict.fromkeys(sites)}
     )
+
+
+def _joined(parts: Sequence[Scores], order: Sequence[int]) -> Scores:
+    """`order` says which query each row of the parts belongs to. The parts are emptied."""
+    back, sites = torch.as_tensor(np.argsort(order)), list(parts[0].activations)
+    return Scores(
+        torch.cat([part.log_probs for part in parts])[back],
+        {site: torch.cat([part.activations.pop(site) for part in parts])[back] for site in sites},
+    )
+
+
+def _regimes(model: Model, queries: Sequence[Query]) -> list[list[int]]:
+    """The queries that may share a pass without changing each other's rotary frequencies."""
+    regimes = defaultdict(list)
+    for i, query in enumerate(queries):
+        regimes[model.rope.regime(query.length)].append(i)
+    return list(regimes.values())
 
 
 def passes(model: Model, queries: Sequence[Query]) -> Iterator[list[int]]:

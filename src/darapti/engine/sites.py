@@ -1,10 +1,12 @@
 """Where a TransformerLens site lies in a Hugging Face model, by TransformerLens's own adapters."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
+
+from torch import Tensor
 
 from darapti.errors import UserError
 
@@ -29,6 +31,8 @@ class Site:
     is_input: bool
     shape: tuple[int, ...]
     """Of one token's activation: (d_model,) or (head, d_head)."""
+    scale: float = 1.0
+    """What a block multiplies this module's output by, as it adds it to the residual stream."""
 
 
 class Sites:
@@ -45,25 +49,30 @@ class Sites:
         architecture = type(module).__name__
         try:
             config = build_bridge_config_from_hf(module.config, architecture, "", module.dtype)
-            parts = ArchitectureAdapterFactory.select_architecture_adapter(config).component_mapping
+            adapter = ArchitectureAdapterFactory.select_architecture_adapter(config)
         except ValueError as error:
             raise UserError(
                 f"TransformerLens has no adapter for {architecture}, so its activations cannot be "
                 "read. Use `evaluate` alone, or another model."
             ) from error
+        parts = adapter.component_mapping
         block = parts["blocks"]
+        self.transform_logits: Callable[[Tensor], Tensor] = adapter.apply_output_logits_transform
+        """From the head's output to the model's logits: scaling and soft-capping."""
+        self.logit_scale: float = adapter.output_logits_scale()
         self.blocks = [f"{block.name}.{i}" for i in range(len(module.get_submodule(block.name)))]
         self.final_norm: str | None = parts["ln_final"].name if "ln_final" in parts else None
         modules = dict(module.named_modules())
         self.by_name: dict[str, Site] = {}
         for layer, root in enumerate(self.blocks):
             for order, hook in enumerate(HOOKS.values()):
-                place = _follow(block, hook)
+                output, scale = _contribution(block, hook)
+                place = _follow(block, output)
                 if place and (path := ".".join([root, *place[0]])) in modules:
                     heads = hook == HOOKS["z"]
                     shape = (config.n_heads, config.d_head) if heads else (config.d_model,)
                     name = f"blocks.{layer}.{hook}"
-                    self.by_name[name] = Site(name, layer, order, path, place[1], shape)
+                    self.by_name[name] = Site(name, layer, order, path, place[1], shape, scale)
 
     def select(self, names: Iterable[str]) -> list[Site]:
         """Each name is one site, or a kind such as `resid` or `heads` for that of every layer."""
@@ -95,6 +104,15 @@ class Sites:
 
 def in_order(sites: Iterable[Site]) -> list[Site]:
     return sorted(set(sites), key=lambda site: (site.layer, site.order))
+
+
+def _contribution(block: Any, hook: str) -> tuple[str, float]:
+    """Granite's blocks scale a sublayer's output inline, so that no module gives the product."""
+    if hook == HOOKS["attn_out"] and (name := getattr(block, "scaled_attn_submodule", None)):
+        return f"{name}.hook_out", block.residual_contribution_scale
+    if hook == HOOKS["mlp_out"] and (name := getattr(block, "scaled_mlp_submodule", None)):
+        return f"{name}.hook_out", block.mlp_contribution_scale
+    return hook, 1.0
 
 
 def _follow(component: Any, hook: str) -> tuple[list[str], bool] | None:

@@ -10,6 +10,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from darapti.engine.linear import onednn_works
 from darapti.engine.memory import memory_errors
 from darapti.errors import OutOfMemory, UserError
 from darapti.files import append, replacing
@@ -26,7 +27,7 @@ Losses = Callable[[int, int], Iterable[torch.Tensor]]
 
 def half_precision(module: Any) -> torch.autocast:
     device = module.device.type
-    fast = device == "cuda" or (device == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    fast = device == "cuda" or (device == "cpu" and onednn_works(torch.bfloat16))
     # In a tiny model, half precision costs more than it saves.
     return torch.autocast(device, torch.bfloat16, enabled=fast and module.num_parameters() > 1e7)
 
