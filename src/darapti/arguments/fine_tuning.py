@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from darapti.api.passes import scored_fields
+from darapti.asking.questions import scored_fields
 from darapti.arguments.files import LABELS, read_problems
 from darapti.arguments.problem import Problem
 from darapti.arguments.rows import Batch, content_digest, described, timed
@@ -93,7 +93,7 @@ def finetune_arguments(
                 )
             finally:
                 release_memory()
-        return Labelling(folder.path).redraw()
+        return Labelling.finish(folder)
 
 
 def _splits(

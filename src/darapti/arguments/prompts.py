@@ -9,6 +9,7 @@ WORDS = {"True": "True", "False": "False", "Unknown": "Uncertain"}
 """What a model says for each label."""
 SCENARIOS = (1, 2)
 CUE = "Answer:"
+LEAD_IN = "True, False or Uncertain? The conclusion is"
 
 _TASK = (
     "You are an expert in logic. Take the premises as given, and decide whether the conclusion is "
@@ -66,13 +67,11 @@ def preamble(notation: str, category: str | None) -> str:
     return "\n\n".join([*paragraphs, "Answer True, False or Uncertain for this argument."])
 
 
-def question(problem: Problem, notation: str, category: str | None, *, completion: bool) -> str:
-    """Scenario 2 gives a `category`. With `completion`, a base model can continue the text."""
-    cue = f"\n{CUE}" * completion
-    return f"{preamble(notation, category)}\n{_argument(problem, notation)}{cue}"
+def question(problem: Problem, notation: str, category: str | None) -> str:
+    """Scenario 2 gives a `category`."""
+    return f"{preamble(notation, category)}\n{_argument(problem, notation)}"
 
 
-def labels(*, cued: bool) -> dict[str, list[str]]:
+def labels() -> dict[str, list[str]]:
     """The strings that are scored for each label."""
-    spellings = {label: dict.fromkeys([word, word.lower()]) for label, word in WORDS.items()}
-    return {label: [" " * cued + word for word in words] for label, words in spellings.items()}
+    return {label: [word, word.lower()] for label, word in WORDS.items()}

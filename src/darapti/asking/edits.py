@@ -1,21 +1,22 @@
 """A researcher's own edits to activations, in force within a scope."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor
+from darapti.errors import UserError
+from darapti.rows import Row
 
-from darapti.engine.model import Edit
-from darapti.engine.sites import Sites
-from darapti.errors import UserError, require_choice
-from darapti.stimuli.families import SPANS
+if TYPE_CHECKING:  # A run on a server asks for the active edits, and needs no torch.
+    from torch import Tensor
 
-EDIT_POSITIONS = ("all", "prompt", "answer", *SPANS)
+    from darapti.engine.model import Edit
+    from darapti.engine.sites import Sites
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Intervention:
 
     def bind(self, sites: Sites, bit: int) -> Edit:
         """Unless it applies everywhere, it applies where a token's mark has this bit."""
+        from darapti.engine.model import Edit
 
         def apply(activations: Tensor, marks: Tensor) -> Tensor:
             if self.position == "all":
@@ -38,13 +40,15 @@ class Intervention:
 
         return Edit(sites[self.site], apply)
 
-    def identity(self, sites: Sites, device: str) -> dict[str, Any]:
+    def identity(self, sites: Sites, device: str) -> Row:
         """A function has no name to trust, so it is known by what it does to fixed inputs."""
+        import torch
+
         site = sites[self.site]
         noise = torch.randn(8, *site.shape, generator=torch.Generator().manual_seed(0))
         inputs = (noise * torch.logspace(-2, 5, 8).view(8, *[1] * len(site.shape))).to(device)
         outputs = self.function(inputs.clone())
-        if not isinstance(outputs, Tensor) or outputs.shape != inputs.shape:
+        if not isinstance(outputs, torch.Tensor) or outputs.shape != inputs.shape:
             raise UserError(f"The edit {self.name!r} must return a tensor of its input's shape.")
         alone = torch.cat([self.function(row[None].clone()) for row in inputs])
         if not ((alone - outputs).flatten(1).norm(dim=1) <= 1e-3 * _scale(inputs, outputs)).all():
@@ -74,9 +78,8 @@ def intervene(
     """Within this scope, `evaluate` and `probe` run with `function` applied at `site`.
 
     The function maps float32 activations [token, ...] to new ones. `position` is `all`, `prompt`
-    (all of it but the first token), `answer` (its last token) or a role such as `conclusion`.
+    (all of it but the first token), `answer` (its last token) or a span such as `conclusion`.
     """
-    require_choice("position", position, EDIT_POSITIONS)
     token = _ACTIVE.set((*active(), Intervention(site, function, name, position)))
     try:
         yield

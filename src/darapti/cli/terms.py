@@ -24,7 +24,7 @@ def build(
     max_tokens: int | None = None,
     temperature: float | None = None,
     server: str | None = None,
-    api_key_env: str = "OPENAI_API_KEY",
+    api_key_env: str | None = None,
     concurrency: int = 8,
     dtype: str = "auto",
     device: str = "auto",

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 from darapti.files import write_whole
 from darapti.reporting.drawing import draw
 from darapti.reporting.sections import Chart, Data, Section, Table
+from darapti.runs.folder import remove_drawings
 from darapti.tables import delimited_text
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -64,16 +65,16 @@ def write_report(
     folder: Path, title: str, findings: Sequence[str], sections: Sequence[Section], manifest: Data
 ) -> None:
     blocks: list[list[Data]] = [[] for _ in sections]
+    files: dict[Path, str | bytes] = {}
     for index, name, part in named(sections):
         if isinstance(part, Table):
             exports = {"md": markdown(part), "csv": delimited_text(part.rows), "tex": latex(part)}
-            for ending, text in exports.items():
-                write_whole(folder / "tables" / f"{name}.{ending}", text)
+            files |= {folder / "tables" / f"{name}.{end}": text for end, text in exports.items()}
             blocks[index].append({"caption": part.caption, "lines": _lines(part)})
         else:
             stream = io.BytesIO()
             draw(part).savefig(stream, format="png", dpi=150)
-            write_whole(folder / "figures" / f"{name}.png", stream.getvalue())
+            files[folder / "figures" / f"{name}.png"] = stream.getvalue()
             image = base64.b64encode(stream.getvalue()).decode()
             blocks[index].append({"caption": part.caption, "image": image})
     environment = jinja2.Environment(
@@ -86,4 +87,6 @@ def write_report(
         sections=list(zip(sections, blocks, strict=True)),
         manifest=manifest,
     )
-    write_whole(folder / "report.html", page.encode(errors="replace"))
+    remove_drawings(folder)
+    for file, content in {**files, folder / "report.html": page.encode(errors="replace")}.items():
+        write_whole(file, content)

@@ -1,7 +1,7 @@
 """What every result is: a view of a run folder that gives frames, figures and a finding."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from darapti.errors import UserError
 from darapti.reporting import drawing, page
 from darapti.reporting.sections import Chart, Section, Table
+from darapti.runs.resuming import Unfinished
 from darapti.runs.folder import Folder, Row, damaged, plain
 
 
@@ -31,11 +32,20 @@ class Result(ABC):
     def manifest(self) -> Row:
         return Folder(self.path).manifest
 
+    @classmethod
+    def finish(cls, folder: Folder) -> Self:
+        """Mark a claimed run as whole, and draw it."""
+        folder.finish()
+        return cls(folder.path).redraw()
+
     @cached_property
     def _rows(self) -> list[Row]:
-        if not (rows := Folder(self.path).rows()):
-            raise UserError(f"{self.path} has no rows yet. Run its command again.")
-        return rows
+        return Folder(self.path).rows()
+
+    @cached_property
+    def unfinished(self) -> Unfinished | None:
+        """How far a run got, if it was cut short or has requests that failed."""
+        return Unfinished.of(Folder(self.path), self._rows)
 
     @property
     def rows(self) -> Any:
@@ -45,30 +55,49 @@ class Result(ABC):
     @abstractmethod
     def _measure(self) -> Row: ...
 
+    def _measure_so_far(self) -> Row:
+        """What may be said of an unfinished run."""
+        return {}
+
     @cached_property
     def metrics(self) -> Row:
         try:
+            if self.unfinished:
+                return plain({"unfinished": asdict(self.unfinished), **self._measure_so_far()})
+            self._require_rows()
             return plain(self._measure())
         except KeyError as error:
             raise damaged(str(self.path), f" (a row lacks or misuses {error})") from error
 
+    def _require_rows(self) -> None:
+        if not self._rows:
+            raise UserError(f"{self.path} has no rows. Run its command again.")
+
     @property
     @abstractmethod
-    def sections(self) -> list[Section]: ...
+    def sections(self) -> list[Section]:
+        """Of a finished run."""
+
+    @property
+    def _shown(self) -> list[Section]:
+        return [] if self.unfinished else self.sections
+
+    def _finding(self) -> list[str]:
+        return [text for section in self.sections for text in section.findings]
 
     @property
     def finding(self) -> list[str]:
         """The result in plain words, a paragraph at a time."""
-        return [text for section in self.sections for text in section.findings]
+        return [str(self.unfinished)] if self.unfinished else self._finding()
 
     @property
     def tables(self) -> dict[str, Any]:
-        parts = page.named(self.sections)
+        parts = page.named(self._shown)
         return {name: pd.DataFrame(part.rows) for _, name, part in parts if isinstance(part, Table)}
 
     @property
     def figures(self) -> dict[str, Figure]:
-        parts = page.named(self.sections)
+        parts = page.named(self._shown)
         return {name: drawing.draw(part) for _, name, part in parts if isinstance(part, Chart)}
 
     def to_dict(self) -> Row:
@@ -76,10 +105,9 @@ class Result(ABC):
 
     def redraw(self) -> Self:
         """Write metrics.json, report.html, the figures and the tables."""
-        Folder(self.path).write_json("metrics.json", self.metrics)
-        page.write_report(
-            self.path, self.manifest["name"], self.finding, self.sections, self.manifest
-        )
+        metrics, finding = self.metrics, self.finding  # Whatever fails does so before any write.
+        Folder(self.path).write_json("metrics.json", metrics)
+        page.write_report(self.path, self.manifest["name"], finding, self._shown, self.manifest)
         return self
 
     def __str__(self) -> str:

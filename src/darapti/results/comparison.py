@@ -1,5 +1,7 @@
 """The result of `compare` and `study`."""
 
+import os
+from darapti.errors import UserError
 from functools import cached_property
 from typing import Any, Self
 
@@ -27,8 +29,19 @@ class Comparison(Result):
         )
         return pd.concat(frames, ignore_index=True)
 
+    def _require_rows(self) -> None:
+        """Its rows are those of its runs."""
+        data = self._measure()
+        home = Folder(self.path).home
+        paths = (home / run["path"] for run in (*data["runs"], *data.get("arguments", ())))
+        if missing := [os.path.normpath(p) for p in paths if not Folder(p).has("manifest.json")]:
+            raise UserError(
+                f"{self.path} compares runs that are missing: {', '.join(missing)}. Put them "
+                "back, or `compare` them again where they are."
+            )
+
     def _rows_of(self, run: Data) -> list[Row]:
-        return Folder(self.path / run["path"]).rows()
+        return Folder(Folder(self.path).home / run["path"]).rows()
 
     @cached_property
     def _own(self) -> list[Section]:
@@ -53,8 +66,7 @@ class Comparison(Result):
     def sections(self) -> list[Section]:
         return self._compared + self._own
 
-    @property
-    def finding(self) -> list[str]:
+    def _finding(self) -> list[str]:
         """One paragraph for each model, and then the comparisons."""
         own = (" ".join(section.findings) for section in self._own if section.findings)
         compared = (text for section in self._compared for text in section.findings)
@@ -64,11 +76,6 @@ class Comparison(Result):
         return {"finding": self.finding, **self.metrics}
 
     def redraw(self) -> Self:
-        page.write_report(
-            self.path,
-            self.manifest["name"].capitalize(),
-            self.finding,
-            self.sections,
-            self.manifest,
-        )
+        title = self.manifest["name"].capitalize()
+        page.write_report(self.path, title, self.finding, self._shown, self.manifest)
         return self

@@ -50,5 +50,7 @@ class Labelling(Result):
         )
 
     def to_dict(self) -> Row:
+        if self.unfinished:
+            return self.metrics
         details = {k: v for k, v in self.summary["details"].items() if k != "losses"}
         return self.metrics | details

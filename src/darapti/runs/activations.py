@@ -50,12 +50,19 @@ class Activations:
     def lacks(self, id: str, keys: frozenset[str]) -> frozenset[str]:
         return _without(keys, tuple(held for _, held, _ in self._shards.get(id, ())))
 
+    def keys(self) -> set[str]:
+        return set().union(*{held for places in self._shards.values() for _, held, _ in places})
+
+    def ids(self, name: str) -> list[str]:
+        """Of the items that hold a key."""
+        return [id for id, places in self._shards.items() if any(name in p[1] for p in places)]
+
     def require_room(self, size: int) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         if (free := shutil.disk_usage(self.path).free) < 1.05 * size:
             raise UserError(
                 f"The activations need {size / 1e9:.1f} GB and {self.path} has {free / 1e9:.1f} GB "
-                "free. Ask for fewer triplets, sites or positions, or choose another --out."
+                "free. Ask for fewer items, sites or positions, or choose another --out."
             )
 
     def write(self, ids: Sequence[str], tensors: Mapping[str, Array]) -> None:

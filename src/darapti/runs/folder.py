@@ -1,10 +1,9 @@
 """A folder that belongs to one run, and can be resumed."""
 
 import gzip
-import hashlib
 import json
-import math
 import re
+import shutil
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,35 +11,32 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from darapti.errors import UserError
 from darapti.files import append, json_lines, write_whole
+from darapti.rows import Row as Row
+from darapti.rows import digest as digest
+from darapti.rows import plain as plain
+from darapti.stimuli.syllogisms import upgraded
 
-FORMAT = 1
-Row = dict[str, Any]
+FORMAT = 2
+UNFINISHED = "unfinished.json"
 _PACKAGES = ("darapti", "torch", "transformers", "transformer-lens", "nnsight", "scikit-learn")
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+_DRAWN = ("metrics.json", "report.html", "figures", "tables")
+_ANALYSIS = ("probes.json", "directions.safetensors", "comparison.json")
 
 
 def slug(name: str) -> str:
     return re.sub(r"[^\w.]+", "-", name).strip("-.")[:80]
 
 
-def plain(value: Any) -> Any:
-    """As strict JSON holds it: arrays become lists, and what is undefined becomes null."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def remove_drawings(path: Path) -> None:
+    """Of the kinds that a report writes. A PDF that a user saved among them stays."""
+    kinds = ("report.html", "figures/*.png", "tables/*.md", "tables/*.csv", "tables/*.tex")
+    for file in [file for kind in kinds for file in path.glob(kind)]:
+        file.unlink()
 
 
 @dataclass(frozen=True)
@@ -50,11 +46,17 @@ class Folder:
     @classmethod
     @contextmanager
     def claim(
-        cls, out: str | Path | None, name: str, identity: Row, facts: Row | None = None
+        cls,
+        out: str | Path | None,
+        name: str,
+        identity: Row,
+        facts: Row | None = None,
+        inputs: Mapping[str, Path] | None = None,
     ) -> Iterator["Folder"]:
         """Start a run, or reopen the one that has this identity, and lock it.
 
-        `facts` go in the manifest too, but may differ from one invocation to the next.
+        `facts` go in the manifest too, but may differ from one invocation to the next. The files
+        of `inputs` are copied into a new run, by the name of their option.
         """
         identity = plain(identity)
         folder = cls(Path(out or f"runs/{slug(name)}-{digest(identity)[:6]}"))
@@ -65,9 +67,54 @@ class Folder:
             if not folder.has("manifest.json"):
                 packages = {package: version(package) for package in _PACKAGES}
                 manifest = {"format": FORMAT, "name": name, **identity, **(facts or {})}
-                folder.write_json("manifest.json", manifest | {"packages": packages})
+                folder.begin()
+                manifest |= {"identity": sorted(identity), "packages": packages}
+                folder.write_json("manifest.json", manifest)
+            for option, file in (inputs or {}).items():
+                if not folder.input(option):
+                    copy = folder.path / "inputs" / (option + "".join(file.suffixes[-2:]))
+                    write_whole(copy, file.read_bytes())
             folder._tidy()
             yield folder
+            folder.finish()
+
+    def begin(self, planned: int | None = None) -> None:
+        """Mark the run as unfinished until it has `planned` rows, and drop what they outdate."""
+        self.write_json(UNFINISHED, {"planned": planned})
+        (self.path / "metrics.json").unlink(missing_ok=True)
+        remove_drawings(self.path)
+
+    def finish(self) -> None:
+        (self.path / UNFINISHED).unlink(missing_ok=True)
+
+    def input(self, option: str) -> Path | None:
+        """The run's copy of the file that an option named."""
+        files = self.home.glob("inputs/*")
+        return next((file for file in files if file.name.partition(".")[0] == option), None)
+
+    @property
+    def home(self) -> Path:
+        """Where the rows and activations are: here, or for an earlier analysis, in its run."""
+        return self.path.resolve().parents[1] if self.has("analysis.json") else self.path
+
+    def keep_analysis(self) -> Path | None:
+        """Set aside the analysis that the folder shows, if any, as a folder that opens as a run."""
+        if not any(map(self.has, _ANALYSIS)):
+            return None
+        numbers = (path.name for path in self.path.glob("analyses/*"))
+        number = 1 + max((int(name) for name in numbers if name.isdecimal()), default=0)
+        # It appears whole or not at all, and only then is the original removed.
+        partial = Folder(self.path / "analyses" / ".partial")
+        shutil.rmtree(partial.path, ignore_errors=True)
+        partial.write_json("analysis.json", {"number": number})
+        for path in (self.path / name for name in ("manifest.json", *_ANALYSIS, *_DRAWN)):
+            if path.exists():
+                (shutil.copytree if path.is_dir() else shutil.copy)(path, partial.path / path.name)
+        kept = partial.path.rename(partial.path.with_name(str(number)))
+        self.begin()
+        for name in _ANALYSIS:
+            (self.path / name).unlink(missing_ok=True)
+        return kept
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -82,14 +129,16 @@ class Folder:
             lock.release()
 
     def _require_own(self, identity: Row) -> None:
+        if self.has("analysis.json"):
+            raise UserError(f"{self.path} is an earlier analysis. Use --out {self.home}.")
         if self.has("manifest.json"):
-            for key, wanted in identity.items():
-                if (held := self.manifest.get(key)) != wanted:
+            for key in (*identity, *self.manifest.get("identity", ())):
+                if (held := self.manifest.get(key)) != (wanted := identity.get(key)):
                     raise UserError(
                         f"{self.path} holds a different run: its {key} is {held!r:.90}, not "
                         f"{wanted!r:.90}. Choose another --out."
                     )
-        elif self.path.is_file() or any(self.path.glob("[!.]*")):
+        elif self.path.is_file() or {p.name for p in self.path.glob("[!.]*")} - {UNFINISHED}:
             raise UserError(f"{self.path} is not empty and holds no run. Choose another --out.")
 
     def _tidy(self) -> None:
@@ -98,6 +147,8 @@ class Folder:
         rows = self.rows()
         kept = [row for row in rows if row.get("status") != "error"]
         content = self._content()
+        if len(kept) < len(rows):
+            self.begin(len(rows))
         if len(kept) < len(rows) or (content and not (file.exists() and content.endswith(b"\n"))):
             write_whole(file, json_lines(kept))
 
@@ -105,14 +156,22 @@ class Folder:
     def manifest(self) -> Row:
         if not self.has("manifest.json"):
             raise UserError(f"{self.path} is not a run folder: it has no manifest.json.")
-        manifest = self.read_json("manifest.json")
-        if manifest.get("format", FORMAT) != FORMAT:
+        # Without its manifest a folder holds no run, so deleting that alone is no remedy.
+        broken = UserError(
+            f"{self.path / 'manifest.json'} is damaged. Restore it, or start the run again with "
+            "another --out."
+        )
+        try:
+            manifest = self.read_json("manifest.json")
+        except UserError:
+            raise broken from None
+        if manifest.get("format", FORMAT) not in range(1, FORMAT + 1):
             raise UserError(
                 f"{self.path} has run format {manifest['format']}, and this darapti reads "
-                f"format {FORMAT}. Upgrade darapti, or name another folder."
+                f"formats up to {FORMAT}. Upgrade darapti, or name another folder."
             )
         if not {"format", "kind", "name"} <= manifest.keys():
-            raise damaged(str(self.path / "manifest.json"))
+            raise broken
         return manifest
 
     def has(self, name: str) -> bool:
@@ -127,9 +186,9 @@ class Folder:
         write_whole(self.path / name, json.dumps(plain(value), ensure_ascii=False, indent=1) + "\n")
 
     def _content(self) -> bytes:
-        if self.has("responses.jsonl"):
-            return (self.path / "responses.jsonl").read_bytes()
-        archive = self.path / "responses.jsonl.gz"
+        if (file := self.home / "responses.jsonl").is_file():
+            return file.read_bytes()
+        archive = self.home / "responses.jsonl.gz"
         try:
             return gzip.decompress(archive.read_bytes()) if archive.exists() else b""
         except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -138,13 +197,13 @@ class Folder:
     def rows(self) -> list[Row]:
         """Every whole line. Whatever follows the last line break was cut off in writing."""
         rows: dict[str, Row] = {}
-        file = self.path / "responses.jsonl"
+        file = self.home / "responses.jsonl"
         for number, line in enumerate(self._content().split(b"\n")[:-1], 1):
             if line.strip():
                 row = _object(line, where := f"{file}, line {number},")
                 if not isinstance(row.get("id"), str) or rows.setdefault(row["id"], row) is not row:
                     raise damaged(where, " (its id is missing or is used twice)")
-        return list(rows.values())
+        return list(map(upgraded, rows.values()))
 
     def append(self, rows: Iterable[Row]) -> None:
         append(self.path / "responses.jsonl", json_lines(rows))

@@ -1,12 +1,15 @@
 """`terms build`: have models write and vet triplets."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from darapti.api.respondent import Respondent
+from darapti.asking import questions as asking
+from darapti.asking.backend import Backend, open_backend
+from darapti.runs.resuming import complete
+from darapti.stimuli.text import Text
 from darapti.asking.replies import Reading
 from darapti.asking.thinking import split_reply
 from darapti.errors import UserError, require_positive
@@ -80,8 +83,8 @@ def build_terms(
     writer, judges = voices[str(model)], [voices[name] for name in seats]
     identity = {
         "kind": "terms",
-        "generator": writer.identity,
-        "validators": [judge.identity for judge in judges],
+        "generator": _identity(writer),
+        "validators": [_identity(judge) for judge in judges],
         "rounds": rounds,
         "languages": codes,
         "seed": writer.options.seed,
@@ -113,23 +116,32 @@ def build_terms(
         return _write(folder, candidates, codes, ", ".join(dict.fromkeys(j.name for j in judges)))
 
 
+def _identity(voice: Backend) -> Row:
+    identity = voice.identity
+    voice.unload()
+    return {key: identity[key] for key in identity if key not in ("system", "seed", "labels")}
+
+
 def _answer(row: Row) -> str:
     """What follows any thinking. Of a reply that was cut off, only the whole lines."""
     text = split_reply(row["reply"])[1] or ""
     return text if row["finished"] else text.rpartition("\n")[0]
 
 
-def _record(folder: Folder, voice: Respondent, questions: Sequence[Question]) -> dict[str, str]:
+def _record(folder: Folder, voice: Backend, questions: Sequence[Question]) -> dict[str, str]:
     found, errors = {}, []
-    with progress(voice.name, len(questions), "reply") as bar:
-        for id, row in voice.replies([(q.id, q.text) for q in questions], _unread):
+
+    def work(todo: list[asking.Question]) -> Iterator[list[Row]]:
+        for id, row in (pair for answered in voice.ask(todo) for pair in answered):
             if row["status"] == "error":
                 errors.append(row["error"])
                 continue
             del row["verdict"]
-            folder.append([{"id": id, "model": voice.name, **row}])
             found[id] = _answer(row)
-            bar.update()
+            yield [{"id": id, "model": voice.name, **row}]
+
+    wanted = {q.id: asking.Question(q.id, Text(q.text, {})) for q in questions}
+    complete(folder, wanted, work, voice.name, unit="reply")
     if errors:
         raise UserError(
             f"{len(errors)} requests failed ({errors[0]}). Run the same command to retry."
@@ -164,9 +176,11 @@ def _unread(reply: str, *, finished: bool, language: str) -> Reading:
     return Reading(None, "ok" if finished else "truncated")
 
 
-def _voice(name: str, given: dict[str, Any]) -> Respondent:
+def _voice(name: str, given: dict[str, Any]) -> Backend:
     given = {"temperature": _TEMPERATURE} | {k: v for k, v in given.items() if v is not None}
-    voice = Respondent.find(name, Options(**given, generate=True), reply_tokens=_REPLY_TOKENS)
-    if voice.mode == "base":
+    trial = asking.Question("trial", Text("Name a kind of animal.", {}))
+    task = asking.Task(_unread, trials=[trial], reply_tokens=_REPLY_TOKENS)
+    voice = open_backend(name, Options(**given, generate=True), task)
+    if voice.completes:
         raise UserError(f"{name} is a base model, and this takes one that follows instructions.")
     return voice
