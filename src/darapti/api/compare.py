@@ -31,7 +31,7 @@ def compare(*runs: str | Path | Result, out: str | Path | None = None) -> Compar
     identity = {"kind": "comparison", "runs": [digest(folder.manifest) for folder in folders]}
     with Folder.claim(out, "comparison", identity) as folder:
         folder.write_json("comparison.json", comparison(folders, folder))
-        return Comparison(folder.path).redraw()
+        return Comparison.finish(folder)
 
 
 def comparison(folders: Sequence[Folder], home: Folder) -> Row:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, overload
 
 from darapti.arguments.fine_tuning import Schedule, finetune_arguments
-from darapti.asking.subject import Subject
+from darapti.asking.local import Local
 from darapti.errors import UserError, require_choice, require_positive
 from darapti.lists import listed
 from darapti.logic.propositions import LOGICS, Logic
 from darapti.logic.sef import RULES
-from darapti.options import ModelOptions
+from darapti.options import Options
 from darapti.results.labelling import Labelling
 from darapti.runs.folder import Folder
 from darapti.stimuli.options import OF_THE_BENCHMARK
@@ -64,7 +64,7 @@ def finetune(
     require_positive(steps=steps, epochs=epochs)
     if not (learning_rate is None or 0 < learning_rate < math.inf):
         raise UserError(f"learning-rate must be above 0, not {learning_rate}.")
-    settings = ModelOptions(**options)
+    settings = Options(**options)
     settings.require_one_notation()
     if logic and not (arguments or test or epochs or sef):
         return _teach(model, logic, blocks, steps or 200, learning_rate or 1e-4, settings, out)
@@ -85,13 +85,14 @@ def _teach(
     blocks: str | Sequence[int] | None,
     steps: int,
     learning_rate: float,
-    settings: ModelOptions,
+    settings: Options,
     out: str | Path | None,
 ) -> Finetuning:
     """Train on the last `triplets` triplets (by default half), which samples reach last."""
     require_choice("logic", logic, LOGICS)
-    subject = Subject.find(model, settings)
-    if subject.reasons or subject.interventions:
+    subject = Local.open(model, settings)
+    edited, subject = subject.interventions, subject.as_templated()
+    if subject.reasons or edited:
         raise UserError("finetune teaches one-word answers: use no thinking, cot or edit.")
     if subject.hardware().dtype == "float16":
         raise UserError("Training is unstable in float16. Use float32 or bfloat16.")
@@ -105,7 +106,7 @@ def _teach(
     recipe = Recipe(logic, chosen, steps, learning_rate)
     identity = {
         "kind": "finetuning",
-        **subject.identity(),
+        **{key: value for key, value in subject.identity.items() if key != "generation"},
         **settings.identity(completion=subject.chat.mode == "base"),
         **asdict(recipe),
         "unseen_triplets": unseen,

@@ -77,7 +77,7 @@ def patch(
         finally:
             giver.subject.unload()
             taker.subject.unload()
-        return Patching(folder.path).redraw()
+        return Patching.finish(folder)
 
 
 def _donor(taker: Bench, source: str | Path) -> Bench:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from darapti.api.evaluate import Benchmark, concluded
-from darapti.api.passes import Capture, lens_key
-from darapti.api.traces import Traces
-from darapti.asking.subject import Subject
+from darapti.asking.local import Local
+from darapti.asking.questions import concluded
+from darapti.runs.answers import claim, items_identity
+from darapti.runs.capture import Capture, chosen_positions, lens_key
+from darapti.runs.traces import Traces
 from darapti.asking.traces import STEPS, up_to_answer
 from darapti.errors import UserError, require_choice
 from darapti.files import write_whole
@@ -48,24 +49,24 @@ def probe(
     settings = Options(**options)
     source = Traces.at(traces) if traces else None
     if source:
-        settings = source.as_asked(settings)
+        settings = source.as_asked(options)
     elif settings.server:
         raise UserError("A server gives no activations. Evaluate there, then probe with --traces.")
     elif settings.triplets is None:
         settings = replace(settings, triplets=TRIPLETS)
-    benchmark = Benchmark(Subject.find(model, settings), settings)
-    subject = benchmark.subject
+    subject = Local.open(model, settings)
+    subject.check(settings.items())
     usual = (*USUAL, "verdict") if subject.reasons else USUAL
     names = listed(usual if contrasts is None else contrasts, "contrasts")
     own = _own_labels(labels, names)
-    chosen, at = subject.sites.select(listed(sites, "sites")), benchmark.positions(positions)
+    chosen, at = subject.sites.select(listed(sites, "sites")), chosen_positions(subject, positions)
     origin = source.identity(subject) if source else {}
-    with benchmark.claim(out, **origin) as folder:
+    with claim(subject, out, items_identity(subject) | origin) as folder:
         items = settings.items(readings="stance" in names)
         if source:
             items = _copy_traces(source, folder, items)
-        capture = Capture.of(folder, subject, chosen, at)
-        benchmark.complete(folder, items, capture)
+        capture = Capture(folder, subject, chosen, at)
+        capture.answer(items)
         wanted = {item.id for item in items}
         rows = [row for row in folder.rows() if row["id"] in wanted]
         rows = [row for row in rows if concluded(row) or not subject.reasons]
@@ -73,31 +74,22 @@ def probe(
             "contrasts": {name: cannot_tell("no reply gave a verdict") for name in names}
         }
         if rows:
-            results = _analyse(benchmark, folder, capture, rows, names, own)
+            results = _analyse(subject, folder, capture, rows, names, own)
         settled = {"dtype": subject.hardware().dtype, "sites": [site.name for site in chosen]}
         folder.write_json("probes.json", {**results, **settled, "positions": at})
-        return Probing(folder.path).redraw()
+        return Probing.finish(folder)
 
 
 def _analyse(
-    benchmark: Benchmark,
+    subject: Local,
     folder: Folder,
     capture: Capture,
     rows: Sequence[Row],
     names: Sequence[str],
     own: dict[str, dict[str, float]],
 ) -> Row:
-    subject, table = benchmark.subject, examples(rows)
+    table = examples(rows)
     designs = [Design.of(name, table, own.get(name)) for name in names]
-    untrained = Capture.of(folder, subject, capture.sites, capture.positions, random=True)
-    # Random weights need only the items that a contrast scores.
-    needed = {
-        id
-        for design in designs
-        if not obstacle(design)
-        for id in (*design.table.id, *design.table.get("minus", ()))
-    }
-    benchmark.replay(folder, [Item.from_row(r) for r in rows if r["id"] in needed], untrained)
     subject.unload()
 
     readout = load_file(folder.path / "readout.safetensors")
@@ -106,9 +98,9 @@ def _analyse(
     analysis = Analysis(
         table,
         capture.store,
-        untrained.store,
+        capture.store,
         places,
-        benchmark.options.seed,
+        subject.options.seed,
         readout["answer"],
         {step: {row["id"]: _text_so_far(row, step) for row in rows} for step in steps},
     )

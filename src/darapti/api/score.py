@@ -40,6 +40,7 @@ def score(file: str | Path, *, out: str | Path | None = None) -> Evaluation:
     identity = {"kind": "benchmark", "replies": content}
     with Folder.claim(scratch.name if scratch else out, name, identity, facts) as folder:
         write_whole(folder.path / "responses.jsonl", json_lines(rows))
+        folder.finish()
         result = Evaluation(folder.path, scratch)
         return result if scratch else result.redraw()
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from darapti.api.probe import probe
-from darapti.asking.edits import EDIT_POSITIONS
+from darapti.stimuli.families import SPANS
 from darapti.causal.doses import TEST_DOSE
 from darapti.causal.steering import ORDINARY_TEXT, Conditions
 from darapti.causal.trials import Bench, held_out
@@ -29,7 +29,7 @@ from darapti.stimuli.item import Item
 
 _SHARD = 8
 # Positions that every item has.
-_POSITIONS = [name for name in EDIT_POSITIONS if name not in ("all", "existence-premise")]
+_POSITIONS = [name for name in ("prompt", "answer", *SPANS) if name not in ("all", "existence-premise")]
 
 
 def steer(
@@ -95,7 +95,7 @@ def steer(
             _complete(folder, bench, conditions, items, at)
         finally:
             subject.unload()
-        return Steering(folder.path).redraw()
+        return Steering.finish(folder)
 
 
 def _complete(

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from darapti.api.compare import comparison
-from darapti.api.evaluate import Benchmark
+from darapti.runs.capture import chosen_positions
+from darapti.asking.costs import Costs, cost
 from darapti.api.patch import patch
 from darapti.api.probe import probe
 from darapti.api.steer import steer
-from darapti.asking.subject import Subject
+from darapti.asking.local import Local
 from darapti.engine.names import ModelName, expand_presets
 from darapti.errors import Unrelated, UserError
 from darapti.options import Options
@@ -28,7 +29,7 @@ _GENERATION = ("samples", "max_tokens", "force_answer", "temperature", "top_p", 
 
 def plan(
     models: Sequence[str | Path], options: dict[str, Any], *, same_text: bool = False
-) -> list[tuple[str, Benchmark, dict[str, Any]]]:
+) -> list[tuple[str, Local, dict[str, Any]]]:
     """Each model with its options. Every name is checked before any model runs."""
     options = {key: value for key, value in options.items() if value is not None}
     options = {
@@ -44,7 +45,7 @@ def plan(
         parts = [ModelName.parse(name) for name in names]
         plain = (f"{p.name}{f'@{p.revision}' if p.revision else ''}:base" for p in parts)
         names = list(dict.fromkeys(plain))
-    subjects = [Subject.find(name, settings) for name in names]
+    subjects = [Local.open(name, settings) for name in names]
     thinking = any(subject.chat.mode == "thinking" for subject in subjects)
     planned = []
     for name, subject in zip(names, subjects, strict=True):
@@ -52,10 +53,15 @@ def plan(
         # Two modes are compared under one way of answering.
         if thinking and subject.chat.mode != "base":
             own = options | {"generate": True}
-        elif thinking and not settings.generate and not subject.reasons:
+        elif thinking and not settings.generate and settings.prompt != "cot":
             own = {key: value for key, value in options.items() if key not in _GENERATION}
-        planned.append((name, Benchmark(subject, Options(**own)), own))
+        planned.append((name, Local.open(name, Options(**own)), own))
     return planned
+
+
+def dry_run_study(models: Sequence[str], options: dict[str, Any], *, same_text: bool) -> Costs:
+    planned = plan(models, options, same_text=same_text)
+    return Costs([cost(local, local.options.items()) for _, local, _ in planned])
 
 
 def study(
@@ -67,20 +73,20 @@ def study(
     """
     planned = plan(models, options, same_text=same_text)
     for _, benchmark, _ in planned:
-        benchmark.check()
-        benchmark.subject.sites.select(["resid"])
-    identity = {"kind": "comparison", "study": [digest(b.identity()) for _, b, _ in planned]}
+        benchmark.check(benchmark.options.items())
+        benchmark.sites.select(["resid"])
+    identity = {"kind": "comparison", "study": [digest(b.as_templated().identity | b.options.identity(completion=b.completes)) for _, b, _ in planned]}
     with Folder.claim(out, "study", identity) as folder:
         runs = []
         for i, (name, benchmark, own) in enumerate(planned, 1):
-            subject = benchmark.subject
-            positions = benchmark.positions(_POSITIONS) + benchmark.positions(None)
+            subject = benchmark
+            positions = chosen_positions(subject, _POSITIONS) + chosen_positions(subject, None)
             home = folder.path / f"{i}-{slug(subject.name)}"
             runs.append((name, probe(name, out=home, positions=positions, **own), own))
         causal, skipped = _intervene(runs, folder)
         folders = [Folder(result.path) for result in (*(run for _, run, _ in runs), *causal)]
         folder.write_json("comparison.json", comparison(folders, folder) | {"skipped": skipped})
-        return Comparison(folder.path).redraw()
+        return Comparison.finish(folder)
 
 
 def _intervene(

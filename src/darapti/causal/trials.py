@@ -1,17 +1,17 @@
 """What `patch` and `steer` share: a prompt's margin under edits, also for a model that reasons."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 
 from torch import Tensor
 
-from darapti.api.evaluate import Benchmark, concluded
-from darapti.api.replies import Request, answers, shard_size
-from darapti.api.traces import Traces
-from darapti.asking.chat import Encoded, continuation
-from darapti.asking.subject import Subject
+from darapti.asking.chat import Encoded
+from darapti.asking.local import Local
+from darapti.asking.questions import Question, concluded
+from darapti.runs.traces import Traces
+from darapti.runs.answers import items_identity
 from darapti.asking.traces import before_verdict
 from darapti.causal.pairs import OwnText
 from darapti.causal.patching import Margins
@@ -46,7 +46,7 @@ class Bench:
     """Replaying scores the labels after a trace that is cut before its verdict. Regenerating
     samples a new reply under each edit, whose margin is 1 for valid and -1 for invalid."""
 
-    subject: Subject
+    subject: Local
     options: Options
     way: str
     saved: Traces | None = None
@@ -60,13 +60,13 @@ class Bench:
         if options.server or options.samples > 1:
             raise UserError("Interventions need a local model and one sample of each item.")
         saved = Traces.at(traces) if traces else None
-        options = saved.as_asked(options) if saved else options
-        subject = Subject.find(model, options)
+        options = saved.as_asked({f.name: v for f in fields(options) if (v := getattr(options, f.name)) != f.default}) if saved else options
+        subject = Local.open(model, options)
         if saved and (way != "replay" or not subject.reasons):
             raise UserError("--traces applies to --thinking replay, in a model that reasons.")
         if subject.interventions:
             raise UserError("`patch` and `steer` make their own edits. Leave `intervene` first.")
-        Benchmark(subject, options).check()
+        subject.check(options.items())
         return cls(subject, options, way if subject.reasons else WAYS[options.generate], saved)
 
     @property
@@ -80,7 +80,8 @@ class Bench:
     def identity(self) -> Row:
         dtype = self.subject.hardware(generates=self.regenerates).dtype
         return {
-            **Benchmark(self.subject, self.options).identity(),
+            **self.subject.identity,
+            **self.options.identity(completion=self.subject.completes),
             **(self.saved.identity(self.subject) if self.saved else {}),
             "thinking": self.way,
             "dtype": dtype,
@@ -100,19 +101,12 @@ class Bench:
 
     def trial(self, side: Item | OwnText, trace: str | None = None) -> Trial:
         subject = self.subject
-        if isinstance(side, Item):
-            language, (prompt,) = side.language, subject.encode([side])
-        else:
-            language = side.language
-            (prompt,) = subject.chat.encode([subject.chat.render(Text(side.text, {}))])
+        own = side if isinstance(side, Item) else Question(side.id, Text(side.text, {}), side.language)
+        (prompt,) = subject.encode([own])
         if trace is not None:
-            text = continuation(prompt.text, before_verdict(trace, language))
-            tokens = prompt.tokens + subject.chat.tokens(text)
-            positions = {"before-thinking": len(prompt.tokens) - 1, "answer": len(tokens) - 1}
-            prompt = Encoded(prompt.text + text, tokens, prompt.positions | positions)
-        labels = subject.labels(language, cued=trace is not None)
-        subject.require_context(side.id, len(prompt.tokens), labels)
-        return Trial(side.id, language, prompt, Query(prompt.tokens, labels))
+            answers = self.options.asking.answers
+            prompt = subject.continued(prompt, before_verdict(trace, side.language, answers))
+        return Trial(side.id, side.language, prompt, subject.query(prompt))
 
     def traces(self, folder: Folder, sides: Sequence[Item | OwnText]) -> dict[str, str]:
         """The unedited reasoning for each prompt, where it is to be replayed. It is made once."""
@@ -128,7 +122,7 @@ class Bench:
         )
         todo = [self.trial(side) for side in lacking if side.id not in saved]
         with progress("Traces", len(todo)) as bar:
-            for row in self.subject.map(self._trace_rows, todo, shard_size(self.subject)):
+            for row in self.subject.map(self._trace_rows, todo, 64 * self.subject.batch_scale):
                 folder.append([row])
                 bar.update()
         return {row["id"][len("trace/") :]: row["reply"] for row in folder.rows() if "reply" in row}
@@ -152,9 +146,7 @@ class Bench:
         return [signs[replies[i]["verdict"]] for i in range(len(variants))]
 
     def _answers(self, trials: Sequence[Trial], edits: Sequence[Edit]) -> Iterator[tuple[int, Row]]:
-        requests = [Request(t.id, t.language, t.prompt.text, t.query.tokens) for t in trials]
-        longest = max(len(request.tokens) for request in requests)
-        return answers(self.subject, self.options, requests, longest, edits)
+        return self.subject.generate([(replace(t.prompt, id=t.id), t.query) for t in trials], edits)
 
 
 def _trace_row(id: str, fields: Row) -> Row:

@@ -30,7 +30,7 @@ def study(
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
     if dry_run:
-        from darapti.api.dry_run import dry_run_study
+        from darapti.api.study import dry_run_study
 
         return show(dry_run_study(models, given(options), same_text=same_text), output.json)
     show(darapti.study(*models, out=output.out, same_text=same_text, **given(options)), output.json)

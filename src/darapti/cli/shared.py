@@ -31,11 +31,25 @@ class Output:
 
 
 OUTPUT = Output()
-Shared = Annotated[Options | None, Flat]
 
 
-def given(options: ItemOptions | None) -> dict[str, Any]:
-    return asdict(options) if options else {}
+class _Given:
+    """The command line builds a dictionary in place of the options, which holds those alone that
+    the user gave. The rest may then come from a run."""
+
+    def __new__(cls, **given: Any) -> Any:
+        return given
+
+
+@dataclass(frozen=True, kw_only=True)
+class GivenOptions(Options, _Given): ...
+
+
+Shared = Annotated[GivenOptions | None, Flat]
+
+
+def given(options: ItemOptions | dict[str, Any] | None) -> dict[str, Any]:
+    return asdict(options) if isinstance(options, ItemOptions) else options or {}
 
 
 def show(result: Any, json: bool) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from darapti.asking.subject import Subject
+from darapti.asking.local import Local
 from darapti.behaviour.metrics import kind_of
 from darapti.engine.scoring import score_together
 from darapti.logic.propositions import Logic
@@ -43,7 +43,7 @@ def lesson(
     return [Syllogism(triplet, *patterns[i]) for i in chosen]
 
 
-def teach(subject: Subject, triplets: Sequence[Triplet], recipe: Recipe, folder: Folder) -> None:
+def teach(subject: Local, triplets: Sequence[Triplet], recipe: Recipe, folder: Folder) -> None:
     """Train, resuming from the folder's last saved state, and leave a model in the folder."""
     model = subject.model()
     module = model.module
@@ -57,7 +57,7 @@ def teach(subject: Subject, triplets: Sequence[Triplet], recipe: Recipe, folder:
     def losses(step: int, size: int) -> Iterator[torch.Tensor]:
         optimiser.param_groups[0]["lr"] = recipe.rate(step)
         items = lesson(triplets, options.patterns, recipe.batch, options.seed, step)
-        queries = list(map(subject.query, items, subject.encode(items)))
+        queries = list(map(subject.query, subject.encode(items)))
         model.packs(max(len(query.tokens) for query in queries))  # In the model's own dtype.
         answers = [int(not item.form.is_valid(recipe.logic, item.existence)) for item in items]
         for i in range(0, len(items), size):

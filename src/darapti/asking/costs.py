@@ -1,0 +1,85 @@
+"""What a run would cost, from the checkpoint's settings and tokenizer alone."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from darapti.asking.backend import Backend, open_backend
+from darapti.asking.local import Local
+from darapti.engine.generation import cache_bytes
+from darapti.engine.names import expand_presets
+from darapti.engine.tree import Tree
+from darapti.options import Options
+from darapti.stimuli.item import Item
+
+_MEASURED_ITEMS = 2000
+
+
+@dataclass(frozen=True)
+class Cost:
+    model: str
+    items: int
+    reply_tokens: int
+    """At most."""
+    prompt_tokens: int | None = None
+    """Scaled up from the first items, as is the next. A server's tokens are not known."""
+    shared_tokens: int | None = None
+    dtype: str | None = None
+    weight_bytes: int | None = None
+    memory_bytes: int | None = None
+    fits: bool | None = None
+    cache_bytes_per_reply: int | None = None
+
+    def __str__(self) -> str:
+        lines = [f"{self.model}: {self.items:,} items"]
+        if self.reply_tokens:
+            lines.append(f"at most {self.reply_tokens:,} generated tokens")
+        if self.weight_bytes and self.memory_bytes:
+            lines += [
+                f"about {self.prompt_tokens:,} prompt tokens, {self.shared_tokens:,} once shared",
+                f"{self.weight_bytes / 1e9:.1f} GB of weights in {self.dtype}, which "
+                f"{'fit' if self.fits else 'do not fit'} in {self.memory_bytes / 1e9:.1f} GB",
+            ]
+        if self.cache_bytes_per_reply:
+            lines.append(f"up to {self.cache_bytes_per_reply / 1e6:,.0f} MB for each open reply")
+        return "\n  ".join(lines)
+
+
+@dataclass(frozen=True)
+class Costs:
+    models: list[Cost]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.models))
+
+
+def cost(backend: Backend, items: Sequence[Item], read: Sequence[Item] = ()) -> Cost:
+    """Of answering `items`, and of keeping the activations of those that are only `read`."""
+    if not isinstance(backend, Local):
+        return Cost(backend.name, len(items), len(items) * backend.budget(backend.mode))
+    local = backend.as_templated()
+    hardware, checkpoint = local.hardware(generates=local.generates), local.checkpoint
+    budget = local.budget(local.mode) if local.generates else 0
+    tokens = shared = longest = 0.0
+    for part in filter(None, (items, read)):
+        prompts = [prompt.tokens for prompt in local.encode(part[:_MEASURED_ITEMS])]
+        tokens += len(part) / len(prompts) * sum(map(len, prompts))
+        shared += len(part) / len(prompts) * len(Tree.of(prompts).tokens)
+        longest = max(longest, *map(len, prompts))
+    per_token = cache_bytes(checkpoint.config, hardware.torch_dtype) if budget else 0
+    return Cost(
+        local.name,
+        len(items),
+        len(items) * budget,
+        round(tokens),
+        round(shared),
+        hardware.dtype,
+        hardware.weight_bytes(checkpoint),
+        hardware.memory,
+        hardware.fits(checkpoint),
+        per_token * (round(longest) + budget),
+    )
