@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 import transformers
 
-from darapti.asking.subject import Subject
+from darapti.asking.local import Local
 from darapti.engine.tree import Tree
 from darapti.options import Options
 
@@ -42,7 +42,7 @@ class Setting:
 
     @cached_property
     def subject(self):
-        return Subject.find(self.model, self.options)
+        return Local.open(self.model, self.options)
 
     def plain_model(self):
         """A copy of its own for the peer, as transformers loads it."""

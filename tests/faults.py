@@ -9,7 +9,7 @@ import signal
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        *(f"darapti.api.{verb}" for verb in ("study", "finetune", "build_terms")),
+        *(f"darapti.api.{verb}" for verb in ("study", "finetune", "evaluate")),
         "darapti.asking.server",
         "nnsight",
         "transformer_lens.factories.architecture_adapter_factory",

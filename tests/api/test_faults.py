@@ -11,11 +11,11 @@ import pytest
 import tiny
 import torch
 from api.mock_server import completion, serving, writer_of_terms
+from darapti.asking.subject import Subject
 from safetensors.torch import load_file, save_file
 
 import darapti
 from darapti.api import passes
-from darapti.asking.subject import Subject
 from darapti.options import Options
 from darapti.reporting import page
 from darapti.runs.folder import Folder

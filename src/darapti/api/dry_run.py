@@ -14,5 +14,3 @@ def dry_run(*models: str | Path, **options: Any) -> Costs:
     settings = Options(**options)
     names = list(map(str, models)) if settings.server else expand_presets(models)
     return Costs([cost(open_backend(name, settings), settings.items()) for name in names])
-
-

@@ -7,9 +7,9 @@ from typing import Any, overload
 from darapti.asking.backend import open_backend
 from darapti.errors import UserError
 from darapti.lists import listed
+from darapti.options import Options
 from darapti.results.evaluation import Evaluation
 from darapti.results.labelling import Labelling
-from darapti.results.opening import load
 from darapti.runs.answers import (
     answer,
     claim,
@@ -18,7 +18,6 @@ from darapti.runs.answers import (
     require_some_answer,
 )
 from darapti.runs.settings import held_run, settings
-from darapti.options import Options
 
 
 @overload
@@ -39,13 +38,17 @@ def evaluate(
     With `arguments`, a file or one argument's text, ask about those in place of the benchmark;
     `scenarios`, `sef` and `limit` then apply, and the result is a `Labelling`.
     """
-    protocol = {name: options.pop(name) for name in ("scenarios", "sef", "limit") if name in options}
+    protocol = {
+        name: options.pop(name) for name in ("scenarios", "sef", "limit") if name in options
+    }
     if arguments is not None:
         from darapti.arguments.zero_shot import evaluate_arguments
 
         if sites or positions:
             raise UserError("Activations are kept for items alone. Drop --sites, or use --items.")
-        with evaluate_arguments(model, arguments, settings(options, out), out, **protocol) as folder:
+        with evaluate_arguments(
+            model, arguments, settings(options, out), out, **protocol
+        ) as folder:
             return Labelling.finish(folder)
     for name in protocol:
         raise UserError(f"--{name} applies to a file of arguments. Add --arguments.")

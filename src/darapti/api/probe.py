@@ -10,9 +10,6 @@ from safetensors.numpy import load_file, save
 
 from darapti.asking.local import Local
 from darapti.asking.questions import concluded
-from darapti.runs.answers import claim, items_identity
-from darapti.runs.capture import Capture, chosen_positions, lens_key
-from darapti.runs.traces import Traces
 from darapti.asking.traces import STEPS, up_to_answer
 from darapti.errors import UserError, require_choice
 from darapti.files import write_whole
@@ -20,9 +17,12 @@ from darapti.lists import listed
 from darapti.options import Options
 from darapti.probing.analysis import Analysis
 from darapti.probing.contrasts import CONTRASTS, Design, examples
-from darapti.probing.search import Place, cannot_tell, obstacle
+from darapti.probing.search import Place, cannot_tell
 from darapti.results.probing import Probing
+from darapti.runs.answers import claim, items_identity
+from darapti.runs.capture import Capture, chosen_positions, lens_key
 from darapti.runs.folder import Folder, Row
+from darapti.runs.traces import Traces
 from darapti.stimuli.item import Item
 from darapti.tables import column_name, read_table
 

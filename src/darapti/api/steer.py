@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from darapti.api.probe import probe
-from darapti.stimuli.families import SPANS
 from darapti.causal.doses import TEST_DOSE
 from darapti.causal.steering import ORDINARY_TEXT, Conditions
 from darapti.causal.trials import Bench, held_out
@@ -25,11 +24,14 @@ from darapti.results.base import Result
 from darapti.results.causal import Steering
 from darapti.runs.activations import Activations
 from darapti.runs.folder import Folder, Row, digest, plain
+from darapti.stimuli.families import SPANS
 from darapti.stimuli.item import Item
 
 _SHARD = 8
 # Positions that every item has.
-_POSITIONS = [name for name in ("prompt", "answer", *SPANS) if name not in ("all", "existence-premise")]
+_POSITIONS = [
+    name for name in ("prompt", "answer", *SPANS) if name not in ("all", "existence-premise")
+]
 
 
 def steer(

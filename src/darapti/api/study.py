@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from darapti.api.compare import comparison
-from darapti.runs.capture import chosen_positions
-from darapti.asking.costs import Costs, cost
 from darapti.api.patch import patch
 from darapti.api.probe import probe
 from darapti.api.steer import steer
+from darapti.asking.costs import Costs, cost
 from darapti.asking.local import Local
 from darapti.engine.names import ModelName, expand_presets
 from darapti.errors import Unrelated, UserError
@@ -18,6 +17,7 @@ from darapti.options import Options
 from darapti.results.base import Result
 from darapti.results.comparison import Comparison
 from darapti.results.probing import Probing
+from darapti.runs.capture import chosen_positions
 from darapti.runs.folder import Folder, digest, slug
 
 DEFAULT = "smollm2-135m"
@@ -75,7 +75,13 @@ def study(
     for _, benchmark, _ in planned:
         benchmark.check(benchmark.options.items())
         benchmark.sites.select(["resid"])
-    identity = {"kind": "comparison", "study": [digest(b.as_templated().identity | b.options.identity(completion=b.completes)) for _, b, _ in planned]}
+    identity = {
+        "kind": "comparison",
+        "study": [
+            digest(b.as_templated().identity | b.options.identity(completion=b.completes))
+            for _, b, _ in planned
+        ],
+    }
     with Folder.claim(out, "study", identity) as folder:
         runs = []
         for i, (name, benchmark, own) in enumerate(planned, 1):

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from darapti.asking.questions import scored_fields
 from darapti.arguments.files import LABELS, read_problems
 from darapti.arguments.problem import Problem
 from darapti.arguments.rows import Batch, content_digest, described, timed
 from darapti.arguments.splits import split
+from darapti.asking.questions import scored_fields
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.hardware import Hardware, Machine
 from darapti.engine.memory import release_memory

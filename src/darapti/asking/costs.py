@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
-from darapti.asking.backend import Backend, open_backend
+from darapti.asking.backend import Backend
 from darapti.asking.local import Local
 from darapti.engine.generation import cache_bytes
-from darapti.engine.names import expand_presets
 from darapti.engine.tree import Tree
-from darapti.options import Options
 from darapti.stimuli.item import Item
 
 _MEASURED_ITEMS = 2000

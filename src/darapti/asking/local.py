@@ -229,7 +229,9 @@ class Local(Backend):
         likely = options.generate or options.prompt == "cot" or self.chat.mode == "thinking"
         self.hardware(generates=likely).require_fit(self.checkpoint)
         for edit in self.interventions:
-            require_choice("position", edit.position, ("all", "prompt", "answer", *options.positions))
+            require_choice(
+                "position", edit.position, ("all", "prompt", "answer", *options.positions)
+            )
         texts = [self.text(question).string for question in questions]
         self.chat.require_plain("\n".join([*texts, *(turn for t in self.examples for turn in t)]))
         if questions:

@@ -1,7 +1,7 @@
 """What `patch` and `steer` share: a prompt's margin under edits, also for a model that reasons."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -10,8 +10,6 @@ from torch import Tensor
 from darapti.asking.chat import Encoded
 from darapti.asking.local import Local
 from darapti.asking.questions import Question, concluded
-from darapti.runs.traces import Traces
-from darapti.runs.answers import items_identity
 from darapti.asking.traces import before_verdict
 from darapti.causal.pairs import OwnText
 from darapti.causal.patching import Margins
@@ -23,6 +21,7 @@ from darapti.errors import UserError, require_choice
 from darapti.options import Options
 from darapti.progress import progress
 from darapti.runs.folder import Folder, Row
+from darapti.runs.traces import Traces
 from darapti.stimuli.item import Item
 from darapti.stimuli.text import Text
 from darapti.stimuli.triplets import Triplet, balanced_sample
@@ -60,7 +59,17 @@ class Bench:
         if options.server or options.samples > 1:
             raise UserError("Interventions need a local model and one sample of each item.")
         saved = Traces.at(traces) if traces else None
-        options = saved.as_asked({f.name: v for f in fields(options) if (v := getattr(options, f.name)) != f.default}) if saved else options
+        options = (
+            saved.as_asked(
+                {
+                    f.name: v
+                    for f in options.__dataclass_fields__.values()
+                    if f.name != "FILES" and (v := getattr(options, f.name)) != f.default
+                }
+            )
+            if saved
+            else options
+        )
         subject = Local.open(model, options)
         if saved and (way != "replay" or not subject.reasons):
             raise UserError("--traces applies to --thinking replay, in a model that reasons.")
@@ -101,7 +110,11 @@ class Bench:
 
     def trial(self, side: Item | OwnText, trace: str | None = None) -> Trial:
         subject = self.subject
-        own = side if isinstance(side, Item) else Question(side.id, Text(side.text, {}), side.language)
+        own = (
+            side
+            if isinstance(side, Item)
+            else Question(side.id, Text(side.text, {}), side.language)
+        )
         (prompt,) = subject.encode([own])
         if trace is not None:
             answers = self.options.asking.answers

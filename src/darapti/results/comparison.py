@@ -1,12 +1,12 @@
 """The result of `compare` and `study`."""
 
 import os
-from darapti.errors import UserError
 from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 
+from darapti.errors import UserError
 from darapti.reporting import arguments, comparison, directions, page
 from darapti.reporting.sections import Data, Section
 from darapti.results.base import Result

@@ -1,7 +1,7 @@
 """`--traces`: the replies of an earlier run, replayed in place of generating them again."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 

@@ -8,8 +8,6 @@ from typing import Any
 
 from darapti.asking import questions as asking
 from darapti.asking.backend import Backend, open_backend
-from darapti.runs.resuming import complete
-from darapti.stimuli.text import Text
 from darapti.asking.replies import Reading
 from darapti.asking.thinking import split_reply
 from darapti.errors import UserError, require_positive
@@ -17,9 +15,10 @@ from darapti.files import write_whole
 from darapti.lists import listed
 from darapti.logic.propositions import TERMS
 from darapti.options import Options
-from darapti.progress import progress
 from darapti.runs.folder import Folder, Row, digest
+from darapti.runs.resuming import complete
 from darapti.stimuli.languages import language_code
+from darapti.stimuli.text import Text
 from darapti.tables import delimited_text
 from darapti.terms import pipeline
 from darapti.terms.pipeline import Candidate, Question
