@@ -1,7 +1,7 @@
 """The one way to ask a model, whether its weights are here or behind a server."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -81,6 +81,23 @@ class Backend(ABC):
         if not isinstance(question, Question):
             return self.options.asking.question(question, completion=self.completes)
         return question.text + question.cue if self.completes else question.text
+
+    def require_plain(
+        self, questions: Sequence[Askable], require: Callable[[str], None]
+    ) -> list[Askable]:
+        """Refuse control tokens in any question or example. Gives each language's wordiest."""
+        sentences: set[str] = set()
+        wordiest: dict[str, tuple[int, Askable]] = {}
+        for question in questions:
+            parts = [question.text] if isinstance(question, Question) else question.sentences()
+            sentences.update(own := [part.string for part in parts])
+            size = len("".join(own).encode(errors="replace"))
+            if size > wordiest.get(question.language, (-1,))[0]:
+                wordiest[question.language] = size, question
+        longest = [question for _, question in wordiest.values()]
+        whole = (self.text(question).string for question in longest)
+        require("\n".join([*sentences, *whole, *(turn for t in self.examples for turn in t)]))
+        return longest
 
     @cached_property
     def examples(self) -> tuple[tuple[str, str], ...]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -88,7 +89,9 @@ class Chat:
     @cached_property
     def _before_reply(self) -> str:
         """White space that the template puts before a reply, and leaves for the model to write."""
-        prompt, answered = self.wrap("?"), self._templated("?", reply="Z")
+        prompt, answered = self.wrap("?"), ""
+        with suppress(UserError):  # Some templates take no finished turn without its thinking.
+            answered = self._templated("?", reply="Z")
         space = re.match(r"[ \n]*(?=Z)", answered.removeprefix(prompt))
         return space[0] if space and answered.startswith(prompt) else ""
 

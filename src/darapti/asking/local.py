@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import compress, repeat
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,17 +11,17 @@ from torch import Tensor
 
 from darapti.asking import answering, modes
 from darapti.asking.answering import Answering
-from darapti.asking.backend import Answered, Backend, space_after
+from darapti.asking.backend import Answered, Backend
 from darapti.asking.chat import Chat, Encoded
 from darapti.asking.edits import Intervention, active
+from darapti.asking.encoding import Encoder
 from darapti.asking.questions import Askable, Task, scored_fields
-from darapti.asking.thinking import begins_thinking
 from darapti.asking.traces import closing
 from darapti.asking.weights import Weights
+from darapti.asking.writing import Queried, Writer
 from darapti.engine import readout
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.cluster import Cluster
-from darapti.engine.generation import Generator, Reply
 from darapti.engine.hardware import Hardware
 from darapti.engine.model import Edit, Model
 from darapti.engine.names import ModelName
@@ -66,7 +67,9 @@ class Local(Backend):
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker has its own tokenizer."""
-        return {name: value for name, value in vars(self).items() if name != "chat"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("chat", "_encoder")
+        }
 
     @property
     def checkpoint(self) -> Checkpoint:
@@ -87,33 +90,18 @@ class Local(Backend):
         return self.chat.mode == "base"
 
     @cached_property
-    def _prompter(self) -> Chat:
-        return replace(self.chat, examples=self.examples)
+    def _encoder(self) -> Encoder:
+        chat = replace(self.chat, examples=self.examples)
+        return Encoder(chat, self.task.words, self.checkpoint.context)
 
     @property
     def mode(self) -> str:
-        self._mode = self._mode or self._find_mode()
-        return self._mode
-
-    def _find_mode(self) -> str:
-        chat, prefill = self.chat, self.options.prefill
-        if chat.mode == "base" or chat.opener or (chat.mode == "thinking" and chat.has_switch):
-            return chat.mode
-        if prefill and begins_thinking(prefill):
-            thinks = True
-        elif prefill or (prefill == "" and chat.mode == "instruct"):
-            thinks = False
-        else:
+        if self._mode is None:
             trial = _Trial(self, self.options.generate or self.options.prompt == "cot")
-            thinks = self.call(lambda: answering.thinks(trial, self.task))
-        if self.asked_mode == "instruct" and thinks:
-            raise modes.refusal(self.checkpoint, "instruct", "it thinks all the same", "thinking")
-        if self.asked_mode == "thinking" and not thinks:
-            under = " under this system prompt" if chat.system else ""
-            cause = f"it opens no thinking, and its chat template has no known switch{under}"
-            remedy = "instruct, or turn it on with --template-option, --system or --prefill"
-            raise modes.refusal(self.checkpoint, "thinking", cause, remedy)
-        return "thinking" if thinks else "instruct"
+            look = partial(self.call, partial(answering.thinks, trial, self.task))
+            asked, prefill = self.asked_mode, self.options.prefill
+            self._mode = modes.true_mode(self.checkpoint, self.chat, asked, prefill, look)
+        return self._mode
 
     @property
     def generates(self) -> bool:
@@ -207,8 +195,7 @@ class Local(Backend):
     @property
     def sampling(self) -> Sampling:
         advice, given = self.checkpoint.generation_config, self.options.sampling
-        advised = Sampling.advised(advice, thinking=self.mode == "thinking")
-        sampling = replace(advised, **given)  # type: ignore[arg-type]
+        sampling = Sampling.advised(advice, thinking=self.mode == "thinking", given=given)
         if sampling.temperature == 0 and self.options.samples > 1:
             raise UserError("Greedy samples would all be the same. Set --temperature above 0.")
         return sampling
@@ -228,21 +215,14 @@ class Local(Backend):
         options = self.options
         likely = options.generate or options.prompt == "cot" or self.chat.mode == "thinking"
         self.hardware(generates=likely).require_fit(self.checkpoint)
+        spans = ("all", "prompt", "answer", *options.positions)
         for edit in self.interventions:
-            require_choice(
-                "position", edit.position, ("all", "prompt", "answer", *options.positions)
-            )
-        texts = [self.text(question).string for question in questions]
-        self.chat.require_plain("\n".join([*texts, *(turn for t in self.examples for turn in t)]))
-        if questions:
-            self._encode([self._wordiest(questions, texts)], lambda _: options.prefill or "")
+            require_choice("position", edit.position, spans)
+        wordiest = self.require_plain(questions, self.chat.require_plain)
+        self._encode(wordiest, options.prefill or "")
         tuned = options.sampling or options.max_tokens or options.force_answer
         if (tuned or options.samples > 1) and not (likely or self.generates):
             raise UserError("Sampling and budget options apply to replies. Add --generate.")
-
-    @staticmethod
-    def _wordiest(questions: Sequence[Askable], texts: Sequence[str]) -> Askable:
-        return questions[max(range(len(texts)), key=lambda i: len(texts[i].encode()))]
 
     def hardware(self, *, generates: bool = False) -> Hardware:
         return self.weights.hardware(generates=generates)
@@ -281,39 +261,18 @@ class Local(Backend):
         return [edit.bind(self.sites, bit) for bit, edit in enumerate(self.interventions)]
 
     def encode(self, questions: Sequence[Askable]) -> list[Encoded]:
-        ways = self.answering
-        return self._encode(questions, lambda code: ways[code].prefill if code in ways else "")
+        ways = {code: way.prefill for code, way in self.answering.items()}
+        return self._encoder.encode(
+            [(q, self.text(q), ways.get(q.language, "")) for q in questions]
+        )
 
-    def _encode(self, questions: Sequence[Askable], prefill: Callable[[str], str]) -> list[Encoded]:
-        chat = self._prompter
-        texts = [chat.render(self.text(q), prefill(q.language), q.language) for q in questions]
-        prompts = []
-        for question, text, encoded in zip(questions, texts, chat.encode(texts), strict=True):
-            language, begun = question.language, prefill(question.language)
-            prompt = Encoded(question.id, language, text.string, *encoded, chat.opener + begun)
-            prompts.append(self._labelled(prompt, chat.gap(text.string, begun, language)))
-        return prompts
-
-    def _labelled(self, prompt: Encoded, gap: str) -> Encoded:
-        if words := self.task.words.get(prompt.language):
-            prompt = self._prompter.labelled(prompt, words, gap)
-        stem = max(map(len, Query((), prompt.labels).stems))
-        if (length := len(prompt.tokens) + stem) > self.checkpoint.context:
-            raise UserError(
-                f"The prompt for {prompt.id} takes {length:,} tokens, past the model's context of "
-                f"{self.checkpoint.context:,}. Shorten the argument, the prompt or --max-tokens."
-            )
-        return prompt
+    def _encode(self, questions: Sequence[Askable], prefill: str) -> list[Encoded]:
+        asked = [(question, self.text(question), prefill) for question in questions]
+        return self._encoder.encode(asked) if asked else []
 
     def continued(self, prompt: Encoded, reply: Text | str) -> Encoded:
         """The prompt and then the start of a saved reply, with the labels as they follow that."""
-        reply = Text(reply, {}) if isinstance(reply, str) else reply
-        supplied = len(prompt.begun) if reply.string.startswith(prompt.begun) else 0
-        text = prompt.text[: len(prompt.text) - supplied] + reply.marked("answer")
-        ((tokens, positions),) = self.chat.encode([text])
-        positions = prompt.positions | {"before-thinking": len(prompt.tokens) - 1} | positions
-        whole = Encoded(prompt.id, prompt.language, text.string, tokens, positions)
-        return self._labelled(whole, space_after(text.string, prompt.language))
+        return self._encoder.continued(prompt, Text(reply, {}) if isinstance(reply, str) else reply)
 
     def query(
         self, prompt: Encoded, positions: Sequence[str] = (), *, asked: Encoded | None = None
@@ -348,14 +307,22 @@ class Local(Backend):
             yield self.score(self.encode(batch))[0]
 
     def score(
-        self, prompts: Sequence[Encoded], sites: Sequence[Site] = (), positions: Sequence[str] = ()
+        self,
+        prompts: Sequence[Encoded],
+        sites: Sequence[Site] = (),
+        positions: Sequence[str] = (),
+        answered: Sequence[bool] | None = None,
     ) -> tuple[Answered, Scores]:
         """Answers by the labels, and activations from the same pass. Where the labels hold too
-        little of the probability, the verdict is that of the likeliest reply, or there is none."""
+        little of the probability, the verdict is that of the likeliest reply, or there is none.
+
+        `answered` says which prompts are to get an answer, if not all.
+        """
         queries = [self.query(prompt, positions) for prompt in prompts]
         scores = score(self.model(), queries, sites=sites, edits=self.edits)
         rows, doubtful = {}, []
-        for prompt, log_probs in zip(prompts, scores.log_probs.tolist(), strict=True):
+        scored = zip(prompts, scores.log_probs.tolist(), strict=True)
+        for prompt, log_probs in compress(scored, answered or repeat(True)):
             way = self.answering[prompt.language]
             row = scored_fields(log_probs, self.task.words[prompt.language])
             if not way.trusts(row):
@@ -373,9 +340,7 @@ class Local(Backend):
         for i, fields in self.generate(queried, self.edits):
             yield [(questions[i].id, fields)]
 
-    def generate(
-        self, queried: Sequence[tuple[Encoded, Query]], edits: Sequence[Edit]
-    ) -> Iterator[tuple[int, Row]]:
+    def generate(self, queried: Queried, edits: Sequence[Edit]) -> Iterator[tuple[int, Row]]:
         """Each prompt's index and reply, as it finishes. Its query has the marks for `edits`."""
         model = self.model(generates=True)
         for i, fields in self._write(model, queried, self.sampling, edits):
@@ -395,27 +360,16 @@ class Local(Backend):
     def _write(
         self,
         model: Model,
-        queried: Sequence[tuple[Encoded, Query]],
+        queried: Queried,
         sampling: Sampling,
         edits: Sequence[Edit] = (),
         budget: int | None = None,
     ) -> Iterator[tuple[int, Row]]:
-        if not queried:
-            return
-        ends = self.checkpoint.generation_config.eos_token_id
-        stops = {*(ends if isinstance(ends, list) else [ends]), self.chat.tokenizer.eos_token_id}
+        reserved = _FORCING_TOKENS if self.options.force_answer else 0
         budget = budget or self.budget(self.mode)
-        room = self.checkpoint.context - (_FORCING_TOKENS if self.options.force_answer else 0)
-        replies = (
-            Reply(i, tokens, max(1, min(budget, room - len(tokens))), self.stream(prompt.id))
-            for i, (prompt, query) in enumerate(queried)
-            for tokens in [query.tokens + prompt.merged]
-        )
-        longest = max(len(prompt.tokens + prompt.merged) for prompt, _ in queried) + budget
-        for reply in Generator(model, sampling, stops - {None}, edits)(replies, min(room, longest)):
+        writer = Writer(self.checkpoint, self.chat, self.stream, sampling, budget, reserved)
+        for reply, text in writer(model, queried, edits):
             prompt = queried[reply.id][0]
-            context = (prompt.tokens + prompt.merged)[-4:] if prompt.begun else ()
-            text = prompt.begun + self.chat.decode(reply.tokens, after=context)
             fields = self.read(text, prompt.language, finished=reply.finished)
             sizes = {"prompt_tokens": len(reply.prompt), "tokens": len(reply.tokens)}
             yield reply.id, {"prompt": prompt.text, **fields, **sizes}
@@ -430,12 +384,12 @@ class _Trial:
 
     def label_probabilities(self, questions: Sequence[Askable], prefill: str) -> list[float]:
         local = self.local
-        queries = list(map(local.query, local._encode(questions, lambda _: prefill)))
+        queries = list(map(local.query, local._encode(questions, prefill)))
         log_probs = score(local.model(generates=self.generates), queries).log_probs
         return log_probs.exp().sum(1).tolist()
 
     def greedy_replies(self, questions: Sequence[Askable], budget: int | None) -> list[Row]:
         local = self.local
-        queried = [(p, local.query(p)) for p in local._encode(questions, lambda _: "")]
+        queried = [(p, local.query(p)) for p in local._encode(questions, "")]
         model = local.model(generates=self.generates)
         return [row for _, row in local._write(model, queried, Sampling(), budget=budget)]

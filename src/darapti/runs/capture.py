@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 from safetensors.torch import save
 
 from darapti.asking.backend import Answered
@@ -23,7 +25,7 @@ from darapti.progress import progress
 from darapti.rows import Row
 from darapti.runs.activations import Activations, Array, key
 from darapti.runs.answers import answer, as_rows
-from darapti.runs.folder import Folder
+from darapti.runs.folder import Folder, damaged
 from darapti.runs.resuming import complete
 from darapti.stimuli.item import Item
 
@@ -59,17 +61,22 @@ class Capture:
     def store(self) -> Activations:
         return Activations(self.folder.path / "activations" / self.local.hardware().dtype)
 
-    def answer(self, items: Sequence[Item]) -> None:
-        """Add the rows and the activations that the folder lacks.
+    def answer(self, items: Sequence[Item], unanswered: Sequence[Item] = ()) -> None:
+        """Add the rows and the activations that the folder lacks; of the `unanswered`, only the
+        activations in their prompts.
 
         Reasoning is replayed, and counts only if it reached a verdict.
         """
-        local, lacking = self.local, self._lacking(items)
+        local, lacking = self.local, self._lacking([*items, *unanswered])
         if not local.generates:
+            extra = [item for item in unanswered if item.id in lacking]
             wanted = {item.id: item for item in items}
-            complete(self.folder, wanted, self._scored, local.name, again=lacking)
+            work = partial(self._scored, extra)
+            complete(self.folder, wanted, work, local.name, again=lacking)
+            self.read(extra)  # If no item lacked anything, they are still to do.
             return
         answer(self.folder, local, items)
+        self.read(unanswered)
         replies = None
         if local.reasons:
             replies = {row["id"]: row["reply"] for row in self.folder.rows() if concluded(row)}
@@ -85,9 +92,26 @@ class Capture:
             for ids, _ in self._run(job.read, todo, replies):
                 bar.update(len(ids))
 
-    def _scored(self, items: list[Item]) -> Iterator[list[Row]]:
+    def _scored(self, unanswered: Sequence[Item], items: list[Item]) -> Iterator[list[Row]]:
+        """Those that are only read go in the passes of their group, whose premises they share."""
+        wanted = frozenset(item.id for item in items)
+        groups: dict[tuple[str, str], list[Item]] = {}
+        for item in (*items, *(item for item in unanswered if item.id not in wanted)):
+            groups.setdefault((item.language, item.group), []).append(item)
         job = _Job(self.local, self.sites, self.positions)
-        return as_rows((answered for _, answered in self._run(job.score, items, None)), items)
+        together = [item for group in groups.values() for item in group]
+        done = self._run(job.score, together, None, wanted)
+        return as_rows((answered for _, answered in done), items)
+
+    def readout(self) -> dict[str, Array]:
+        """A sample of the embedding, as `basis`, and the `answer` tokens' direction."""
+        file = self.folder.path / "readout.safetensors"
+        if not file.exists():
+            write_whole(file, self.local.call(partial(_readout, self.local)))
+        try:
+            return load_file(file)
+        except SafetensorError:
+            raise damaged(str(file)) from None
 
     @property
     def _item_bytes(self) -> int:
@@ -104,17 +128,18 @@ class Capture:
         job: Callable[[Sequence["_Batch"]], Iterator["_Done"]],
         items: Sequence[Item],
         replies: Mapping[str, str] | None,
+        answered_ids: frozenset[str] = frozenset(),
     ) -> Iterator[tuple[list[str], Answered]]:
         local, lacking = self.local, self._lacking(items)
-        if items and not self.folder.has("readout.safetensors"):
-            content = local.call(lambda: _readout(local))
-            write_whole(self.folder.path / "readout.safetensors", content)
+        if items:
+            self.readout()
         most = max(1, _SHARD_BYTES // self._item_bytes)
         batches = [
             _Batch(
                 batch,
                 frozenset().union(*(lacking.get(item.id, ()) for item in batch)),
                 [replies[item.id] for item in batch] if replies else None,
+                [item.id in answered_ids for item in batch],
             )
             for batch in local.batches(items, min(most, _TRACES_TOGETHER) if replies else most)
         ]
@@ -130,6 +155,7 @@ class _Batch:
     keys: frozenset[str]
     """Of the activations to keep."""
     replies: Sequence[str] | None
+    answered: Sequence[bool]
 
 
 _Done = tuple[list[str], Answered, dict[str, Array]]
@@ -146,7 +172,7 @@ class _Job:
     def score(self, batches: Sequence[_Batch]) -> Iterator[_Done]:
         for batch in batches:
             prompts = self.local.encode(batch.items)
-            answered, scores = self.local.score(prompts, self.sites, self.positions)
+            answered, scores = self.local.score(prompts, self.sites, self.positions, batch.answered)
             yield [p.id for p in prompts], answered, self._tensors(batch, prompts, scores)
 
     def read(self, batches: Sequence[_Batch]) -> Iterator[_Done]:

@@ -28,6 +28,11 @@ _DRAWN = ("metrics.json", "report.html", "figures", "tables")
 _ANALYSIS = ("probes.json", "directions.safetensors", "comparison.json")
 
 
+def failed(row: Row) -> bool:
+    """Whether it is of a request that is to be made again. One that was `refused` is not."""
+    return row.get("status") == "error" and not row.get("refused")
+
+
 def slug(name: str) -> str:
     return re.sub(r"[^\w.]+", "-", name).strip("-.")[:80]
 
@@ -145,7 +150,7 @@ class Folder:
         """Drop what a rerun must do again: a torn last line, and failed requests."""
         file = self.path / "responses.jsonl"
         rows = self.rows()
-        kept = [row for row in rows if row.get("status") != "error"]
+        kept = [row for row in rows if not failed(row)]
         content = self._content()
         if len(kept) < len(rows):
             self.begin(len(rows))

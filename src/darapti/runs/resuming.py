@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from darapti.progress import progress
 from darapti.rows import Row
-from darapti.runs.folder import UNFINISHED, Folder
+from darapti.runs.folder import UNFINISHED, Folder, failed
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ class Unfinished:
     def of(cls, folder: Folder, rows: Sequence[Row]) -> "Unfinished | None":
         # Replies that were made elsewhere cannot be asked for again.
         retried = "replies" not in folder.manifest and not folder.has("analysis.json")
-        errors = [row.get("error") for row in rows if retried and row.get("status") == "error"]
+        errors = [row.get("error") for row in rows if retried and failed(row)]
         done, error = len(rows) - len(errors), errors[-1] if errors else None
         if folder.has(UNFINISHED):
             return cls(done, folder.read_json(UNFINISHED).get("planned"), len(errors), error)
@@ -59,10 +59,10 @@ class Unfinished:
 
     def __str__(self) -> str:
         of = f" of {self.planned:,}" if self.planned and self.planned > self.rows else ""
-        failed = f", and {self.failed:,} requests failed ({self.error})" if self.failed else ""
+        errors = f", and {self.failed:,} requests failed ({self.error})" if self.failed else ""
         return (
             f"This run is unfinished, so it has no finding: it holds {self.rows:,}{of} rows"
-            f"{failed}. Run the same command to resume it."
+            f"{errors}. Run the same command to resume it."
         )
 
 

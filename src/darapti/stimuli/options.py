@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from darapti.digests import digest
 from darapti.errors import UserError, require_positive
 from darapti.files import read_text
 from darapti.lists import listed
 from darapti.logic.forms import FORMS
 from darapti.logic.notations import NATURAL, notation_name
+from darapti.rows import digest
 from darapti.stimuli.answers import read_answers
 from darapti.stimuli.families import Selection
 from darapti.stimuli.item import Item
