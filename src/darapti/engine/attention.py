@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 import torch.nn.functional as F
-from einops import rearrange
+from einops import einsum, rearrange
 from torch import Tensor
 from transformers import AttentionInterface, PreTrainedModel
 
@@ -114,12 +114,19 @@ class _Runs:
             rows = tensor.index_select(0, nodes.flatten())
             return rearrange(rows, "(run node) head d_head -> run head node d_head", run=len(nodes))
 
-        mixed = F.scaled_dot_product_attention(
-            gather(q, queries),
-            gather(k, keys),
-            gather(v, keys),
-            attn_mask=mask,
-            scale=scale,
-            enable_gqa=True,
-        )
+        q, k, v = gather(q, queries), gather(k, keys), gather(v, keys)
+        if v.is_cpu and torch.is_autocast_enabled("cpu"):
+            mixed = _by_products(q, k, v, mask, scale)
+        else:
+            mixed = F.scaled_dot_product_attention(q, k, v, mask, scale=scale, enable_gqa=True)
         return rearrange(mixed, "run head node d_head -> (run node) head d_head")
+
+
+def _by_products(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float | None) -> Tensor:
+    """For training on a CPU, where the fused kernel's half-precision backward pass is slow."""
+    q = rearrange(q, "run (head group) node d -> run head group node d", head=k.shape[1])
+    q = q * (q.shape[-1] ** -0.5 if scale is None else scale)
+    scores = einsum(q, k, "run head group node d, run head key d -> run head group node key")
+    pattern = (scores + mask[:, None]).softmax(-1)
+    mixed = einsum(pattern, v, "run head group node key, run head key d -> run head group node d")
+    return rearrange(mixed, "run head group node d -> run (head group) node d")
