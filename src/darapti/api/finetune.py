@@ -101,7 +101,7 @@ def _teach(
     each = max(sum(triplet.language == code for triplet in everything) for code in codes)
     unseen = max(0, each - settings.triplets) if settings.triplets else each // 2
     triplets = everything[len(balanced_sample(settings.all_triplets, codes, unseen)) :]
-    settings.asking.require_distinct(settings.selection.items(triplets))
+    settings.items_of(triplets)
     chosen = None if blocks is None else _read_blocks(blocks, len(subject.sites.blocks))
     recipe = Recipe(logic, chosen, steps, learning_rate)
     identity = {

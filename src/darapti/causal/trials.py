@@ -178,5 +178,5 @@ def held_out(options: Options, probed: Folder | None) -> list[Triplet]:
     if not (fresh := [t for t in options.all_triplets if t.id not in spent]):
         raise UserError("The direction has seen every triplet of these terms. Add some.")
     sample = balanced_sample(fresh, options.language_codes, options.triplets or TRIPLETS)
-    options.asking.require_distinct(options.selection.items(sample))
+    options.items_of(sample)
     return sample

@@ -3,14 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from os.path import commonprefix
 from typing import Any, ClassVar, Self
 
+from darapti.logic.entailment import follows
 from darapti.logic.notations import NATURAL, NOTATIONS
-from darapti.logic.propositions import TERMS, Proposition, predicate_names
+from darapti.logic.propositions import LOGICS, TERMS, Logic, Proposition, predicate_names
 from darapti.stimuli.item import Item
 from darapti.stimuli.languages import languages
+from darapti.stimuli.stock import Draw
 from darapti.stimuli.text import Text, fill
 from darapti.stimuli.triplets import Triplet
 
@@ -38,7 +40,7 @@ class Categorical(Item):
 
     @classmethod
     @abstractmethod
-    def build(cls, names: Sequence[str], triplet: Triplet) -> Iterable[Self]:
+    def build(cls, names: Sequence[str], draw: Draw) -> Iterable[Self]:
         """A triplet's items, for names that `select` gave."""
 
     @property
@@ -82,9 +84,29 @@ class Categorical(Item):
             "existence": existence or None,
         }
 
+    @property
+    def labels(self) -> Mapping[Logic, bool | None]:
+        return _labels(frozenset(s.proposition for s in self.argument[:-1]), self.argument[-1])
+
+    @property
+    def states_existence(self) -> bool:
+        return any(sentence.span == "existence-premise" for sentence in self.argument)
+
+    def lacks(self, notation: str) -> str | None:
+        """Why it cannot be written, with the remedy; or None."""
+        written = languages()[self.language]["sentences"]
+        if missing := {sentence.proposition.kind for sentence in self.argument} - set(written):
+            return f"add the sentence {min(missing)} to {self.language}.toml, as in en.toml"
+        return None
+
     def sentences(self, notation: str = NATURAL) -> Sequence[Text]:
         terms = tuple(self.terms.items())
         return [_write(sentence, terms, self.language, notation) for sentence in self.argument]
+
+
+@cache
+def _labels(premises: frozenset[Proposition], last: Sentence) -> Mapping[Logic, bool | None]:
+    return {logic: follows(list(premises), last.proposition, logic) for logic in LOGICS}
 
 
 def triplet_of(row: Mapping[str, Any]) -> Triplet:

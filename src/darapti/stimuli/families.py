@@ -2,18 +2,28 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from darapti.errors import UserError
 from darapti.lists import listed
+from darapti.logic.notations import NATURAL
 from darapti.logic.propositions import LOGICS
+from darapti.progress import note
+from darapti.stimuli import default_set
 from darapti.stimuli.categorical import Categorical
+from darapti.stimuli.crossed import Crossed
 from darapti.stimuli.item import Item
+from darapti.stimuli.one_premise import OnePremise
+from darapti.stimuli.stock import Draw, draws
 from darapti.stimuli.syllogisms import Syllogism
 from darapti.stimuli.triplets import Triplet
 
-BUILT_IN: tuple[type[Categorical], ...] = (Syllogism,)
+BUILT_IN: tuple[type[Categorical], ...] = (Syllogism, OnePremise, Crossed)
 FAMILIES: dict[str, type[Item]] = {family.family: family for family in BUILT_IN}
-SPANS = tuple(dict.fromkeys(span for family in BUILT_IN for span in family.spans))
+SPANS = (
+    *dict.fromkeys(span for family in BUILT_IN for span in family.spans if span != "conclusion"),
+    "conclusion",
+)
 
 
 @dataclass(frozen=True)
@@ -24,14 +34,17 @@ class Selection:
     @classmethod
     def of(cls, forms: str | Sequence[str]) -> "Selection":
         chosen: dict[type[Categorical], dict[str, None]] = {family: {} for family in BUILT_IN}
-        for name in listed(forms, "forms"):
-            selected = {family: family.select(name) for family in BUILT_IN}
-            if not any(selected.values()):
-                raise UserError(
-                    f"Unknown form {name!r}. Give a mood and a figure, such as AAI-3, or a name."
-                )
-            for family, names in selected.items():
-                chosen[family] |= dict.fromkeys(names)
+        for given in listed(forms, "forms"):
+            for name in (*default_set.FORMS, "crossed:default") if given == "default" else [given]:
+                selected = {family: family.select(name) for family in BUILT_IN}
+                if not any(selected.values()):
+                    raise UserError(
+                        f"Unknown form {name!r}. Give a mood and a figure, such as AAI-3; a name, "
+                        "such as Darapti; or a set: default, paper, bare, controls, all, "
+                        "same-mood, one-premise or crossed."
+                    )
+                for family, names in selected.items():
+                    chosen[family] |= dict.fromkeys(names)
         return cls({family: list(names) for family, names in chosen.items() if names})
 
     @property
@@ -43,18 +56,40 @@ class Selection:
     def spans(self) -> list[str]:
         return [span for span in SPANS if any(span in family.spans for family in self.chosen)]
 
-    def items(self, triplets: Iterable[Triplet], *, readings: bool = False) -> list[Categorical]:
-        """With `readings`, each form with no existence premise is asked under each logic too."""
+    def items(
+        self, drawn: Iterable[Draw], *, readings: bool = False, notation: str = NATURAL
+    ) -> list[Categorical]:
+        """With `readings`, each form with no existence premise is asked under each logic too.
+
+        Items that cannot be written are left out, with a note that says why.
+        """
         items: list[Categorical] = []
-        for triplet in triplets:
-            plain = [i for f, names in self.chosen.items() for i in f.build(names, triplet)]
+        causes: dict[str, None] = {}
+        for draw in drawn:
+            plain = []
+            for family, names in self.chosen.items():
+                for item in family.build(names, draw):
+                    if cause := item.lacks(notation):
+                        causes[f"{item.family} items cannot be made: {cause}."] = None
+                    else:
+                        plain.append(item)
             items += plain
             for logic in LOGICS if readings else ():
-                items += [replace(item, reading=logic) for item in plain if "+" not in item.pattern]
+                items += [replace(i, reading=logic) for i in plain if not i.states_existence]
+        for cause in causes:
+            if not items:
+                raise UserError(f"These {cause}")
+            _note_once(f"Some {cause}")
         return items
+
+
+_note_once = cache(note)
 
 
 def build_items(
     triplets: Iterable[Triplet], forms: str | Sequence[str], *, readings: bool = False
 ) -> list[Categorical]:
-    return Selection.of(forms).items(triplets, readings=readings)
+    """From these triplets' terms alone."""
+    given = list(triplets)
+    drawn = draws(given)
+    return Selection.of(forms).items((drawn[triplet] for triplet in given), readings=readings)

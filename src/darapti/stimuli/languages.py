@@ -26,12 +26,11 @@ def _languages(own: str | None) -> dict[str, dict[str, Any]]:
     for file in sorted(Path(own).glob("*.toml")) if own else ():
         data = found[file.stem.lower()] = _read(file)
         shape = found["en"] | {key: _OPTIONAL[key] for key in _OPTIONAL if key in data}
-        given = data["prompt"] if isinstance(data.get("prompt"), dict) else {}
-        shape["prompt"] = {
-            key: text
-            for key, text in shape["prompt"].items()
-            if key in given or key not in ("lead_in", "answer_words")
-        }
+        for table, optional in _OPTIONAL_KEYS.items():
+            given = data[table] if isinstance(data.get(table), dict) else {}
+            shape[table] = {
+                k: v for k, v in shape[table].items() if k in given or k not in optional
+            }
         _require_like(data, shape, f"{file}:")
         for id, terms in data.get("triplets", {}).items():
             _require_like(terms, ["minor", "middle", "major"], f"{file}: triplets {id}")
@@ -40,6 +39,7 @@ def _languages(own: str | None) -> dict[str, dict[str, Any]]:
     return found
 
 
+_OPTIONAL_KEYS = {"sentences": ("N", "M"), "prompt": ("lead_in", "answer_words")}
 _OPTIONAL = {"triplets": {}, "replies": {"valid": [""], "invalid": [""], "unasserted": [""]}}
 
 

@@ -16,7 +16,9 @@ from darapti.stimuli.answers import read_answers
 from darapti.stimuli.families import Selection
 from darapti.stimuli.item import Item
 from darapti.stimuli.languages import language_code
+from darapti.stimuli.names import Name
 from darapti.stimuli.prompts import Prompt
+from darapti.stimuli.stock import Draw, draws
 from darapti.stimuli.syllogisms import Pattern, Syllogism, select_patterns
 from darapti.stimuli.triplets import Triplet, balanced_sample, read_triplets, triplets_of_languages
 
@@ -32,8 +34,8 @@ class ItemOptions:
     languages: str | None = None
     """Such as en,zh. By default every language of --terms, or else en and zh."""
     forms: str = "controls"
-    """paper (its 24), bare (with 23 control forms), controls (with existence pairs too), all, or
-    a list such as AAA-1,AAI-3,AAI-3+middle."""
+    """default, paper (its 24), bare (with 23 control forms), controls (with existence pairs too),
+    all (256), same-mood, one-premise, crossed, or a list such as AAI-3+middle,crossed:chain2."""
     prompt: str = "baseline"
     """baseline, prior-check or cot."""
     wording: int = 0
@@ -94,6 +96,22 @@ class ItemOptions:
     def sample(self) -> list[Triplet]:
         return balanced_sample(self.all_triplets, self.language_codes, self.triplets)
 
+    @cached_property
+    def draws(self) -> dict[Triplet, Draw]:
+        return draws(self.all_triplets)
+
+    @cached_property
+    def _draws_by_id(self) -> dict[tuple[str, str], Draw]:
+        return {(triplet.id, triplet.language): draw for triplet, draw in self.draws.items()}
+
+    def item(self, id: str) -> Item | None:
+        """The item with this id, in the sample or not. None for a text that is no id."""
+        if not (name := Name.read(id)):
+            return None
+        if not (draw := self._draws_by_id.get((name.triplet, name.language))):
+            raise UserError(f"The terms have no triplet '{name.triplet}/{name.language}'.")
+        return name.item(draw)
+
     def items(self, *, readings: bool = False) -> list[Item]:
         """With `readings`, items are also asked under each stated logic."""
         return self.items_of(self.sample, readings=readings)
@@ -101,7 +119,8 @@ class ItemOptions:
     def items_of(self, triplets: Sequence[Triplet], *, readings: bool = False) -> list[Item]:
         """The chosen forms on some of `all_triplets`, which need not be the sample."""
         self.require_one_notation()
-        items = self.selection.items(triplets, readings=readings)
+        drawn = (self.draws[triplet] for triplet in triplets)
+        items = self.selection.items(drawn, readings=readings, notation=self.asking.notation)
         self.asking.require_distinct(items)
         return list(items)
 

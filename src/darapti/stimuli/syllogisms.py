@@ -10,7 +10,7 @@ from darapti.logic.forms import FORMS, Form, forms_in, parse_form
 from darapti.logic.propositions import LOGICS, TERMS, Logic, Proposition
 from darapti.stimuli.categorical import Categorical, Sentence, triplet_of
 from darapti.stimuli.languages import languages
-from darapti.stimuli.triplets import Triplet
+from darapti.stimuli.stock import Draw
 
 PREMISES = ("major-premise", "minor-premise", "existence-premise")
 # One control of each figure also gets the existence premises, which cannot make it valid.
@@ -33,8 +33,8 @@ class Syllogism(Categorical):
         return [pattern_name(str(form), term) for form, term in _patterns(name)]
 
     @classmethod
-    def build(cls, names: Sequence[str], triplet: Triplet) -> Iterable[Self]:
-        return (cls(triplet, *pattern) for name in names for pattern in _patterns(name))
+    def build(cls, names: Sequence[str], draw: Draw) -> Iterable[Self]:
+        return (cls(draw.triplet, *pattern) for name in names for pattern in _patterns(name))
 
     @classmethod
     def restore(cls, row: Mapping[str, Any]) -> Self:
