@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -73,10 +74,9 @@ def test_an_argument_of_two_terms_has_verdicts_but_no_form():
         ("All A are B. All B are C. Therefore", "at least one premise"),
         ("All A are not B. Some A are B.", "Cannot read"),
         ("Most A are B. Some A are B.", "Cannot read"),
-        ("There are no A. All A are B.", "Cannot read"),
-        ("All dogs are pets. All hounds are shy. Some pets are shy.", "4 terms"),
-        ("All A are B. So all A are B or C.", "built from"),
-        ("No A are B. So all A are non-B.", "built from"),
+        ("Some cooks are men. All men are shy. So some chefs are shy.", "'cooks' and 'chefs'"),
+        ("All A are B. So all A are B or C.", "are related"),
+        ("No A are B. So all A are non-B.", "are related"),
         ("All A are B. So all B are C. So all A are C.", "More than one"),
         ("All A are B. " * 1000, "limit"),
     ],
@@ -95,3 +95,70 @@ def test_the_commands_without_a_model_import_nothing_heavy():
         "sys.exit(bool({'torch', 'pandas', 'numpy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("traditional", "modern", "text"),
+    [
+        ("True", "Unknown", "All unicorns have horns. So some unicorns have horns."),
+        ("True", "True", "All men are mortal and Socrates is a man, so Socrates is mortal."),
+        ("Unknown", "Unknown", "All men are mortal. Socrates is mortal. So Socrates is a man."),
+        ("False", "False", "No owl flies. Pip is an owl. So Pip flies."),
+        ("True", "True", "Some elves do not fly. All birds fly. So some elves are not birds."),
+        (
+            "Unknown",
+            "Unknown",
+            "Some elves do not fly. All birds fly. So some birds are not elves.",
+        ),
+        ("True", "True", "All bats fly. Everything that flies has wings. So every bat has wings."),
+        ("True", "True", "No night owls hunt. Some birds are night owls. So not all birds hunt."),
+        ("True", "True", "Some cows do not have horns. So not every cow has horns."),
+        ("True", "True", "All birds can fly. Tweety cannot fly. So Tweety isn't a bird."),
+        ("True", "True", "All blickets glorp. Some wugs are blickets. So some wugs glorp."),
+        ("True", "True", "Every single owl is a bird. So all owls are birds."),
+        ("Inconsistent", "False", "There are no unicorns. So some unicorns are white."),
+        ("True", "Unknown", "All A are B. All B are C. All C are D. All D are E. So some E are A."),
+        ("Unknown", "Unknown", "All A are B. All C are B. All C are D. So all A are D."),
+        (
+            "True",
+            "True",
+            "Elves exist. If something is an elf, then it is tall. So some elves are tall.",
+        ),
+    ],
+)
+def test_names_verbs_and_any_number_of_terms(traditional, modern, text):
+    assert check(text).outcomes == {"traditional": traditional, "modern": modern}
+    Path("one.txt").write_text(text)
+    (row,) = check("one.txt").rows
+    assert (row["traditional"], row["modern"]) == (traditional, modern)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Every single parent is tired. So all parents are tired.",
+        "All birds fly. All flying things are light. So all birds are light.",
+        "All owls eat mice. All mice are rodents. So all owls eat rodents.",
+        "All X are white. All X are elves. So all X are white elves.",
+        "No gods are mortal. So all gods are immortal.",
+        "Man is mortal. Socrates is a man. So Socrates is mortal.",
+        "All men die. Socrates is a man. So Sokrates dies.",
+        "Everything is physical. Pip is an owl. So Pip is physical.",
+        "All owls are reptiles. All reptlies are shy. So all owls are shy.",
+        "All owls are a kind of bird. All birds fly. So all owls fly.",
+    ],
+)
+def test_a_variant_of_a_term_is_refused_where_it_could_matter(text):
+    with pytest.raises(UserError, match="are related"):
+        check(text)
+
+
+def test_a_variant_is_read_where_it_could_not_matter():
+    assert check("All owls are birds. All snowy owls are owls. So all snowy owls are birds.").modern
+    assert not check("All owls are birds. Some birds are snowy owls. So all birds are owls.").modern
+
+
+def test_a_possible_synonym_is_named():
+    judged = check("All dogs are pets. All hounds are shy. So some pets are shy.")
+    assert not judged.traditional and "means the same as 'dogs' or 'hounds'" in str(judged)
+    assert not check("All dogs are pets. All dogs are shy. So all pets are shy.").assumptions

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from darapti.errors import UserError
-from darapti.logic.english import LONGEST, read_argument
+from darapti import UserError, check
+from darapti.logic import english
+from darapti.logic.english import LONGEST
 from darapti.logic.forms import FORMS
-from darapti.logic.propositions import TERMS, Proposition, counter_model
+from darapti.logic.propositions import TERMS, Proposition
 
 NEUBAROCO = Path(__file__).resolve().parents[3] / "shared/data/neubaroco/NeuBAROCO_NLI.tsv"
 # Worked out from the English, the labels of these rows are wrong in traditional logic.
@@ -22,10 +23,19 @@ WORDINGS = {
         "All of the {ss} are {ps}",
         "Every {s} is {a} {p}",
         "Each {s} is {a} {p}",
+        "Every single {s} is {a} {p}",
+        "There is no {s} that is not {a} {p}",
         "Each of the {ss} is {a} {p}",
         "Every one of the {ss} is {a} {p}",
     ],
-    "E": ["No {ss} are {ps}", "No {s} is {a} {p}", "None of the {ss} are {ps}"],
+    "E": [
+        "There are no {ss} that are {ps}",
+        "Nothing that is a {s} is {a} {p}",
+        "Not a single {s} is {a} {p}",
+        "No {ss} are {ps}",
+        "No {s} is {a} {p}",
+        "None of the {ss} are {ps}",
+    ],
     "I": [
         "Some {ss} are {ps}",
         "Some {s} is {a} {p}",
@@ -46,6 +56,7 @@ WORDINGS = {
         "Not every {s} is {a} {p}",
         "A certain {s} is not {a} {p}",
         "At least one of the {ss} is not {a} {p}",
+        "It is not the case that all {ss} are {ps}",
         "There exists a {s} who is not {a} {p}",
         "There are some {ss} that are not {ps}",
     ],
@@ -69,13 +80,20 @@ NOUNS = [
 ]
 
 
+def read_argument(text):
+    argument = english.read_argument(text)
+    return argument.premises, argument.conclusion
+
+
 def render(form, rng):
     nouns = dict(zip(TERMS, rng.sample(NOUNS, 3), strict=True))
     sentences = []
     for stated in (*form.premises(), form.conclusion):
         (_, s, ss), (a, p, ps) = nouns[stated.subject], nouns[stated.predicate]
         sentences.append(rng.choice(WORDINGS[stated.kind]).format(s=s, ss=ss, a=a, p=p, ps=ps))
-    premises = rng.choice([". ", "\n", "; ", ", ", " and "]).join(rng.sample(sentences[:2], 2))
+    # "It is not the case that" could reach over a comma.
+    joints = [". ", "\n", "; ", *([] if "case" in "".join(sentences) else [", ", " and "])]
+    premises = rng.choice(joints).join(rng.sample(sentences[:2], 2))
     marker = rng.choice([". ", ". Therefore, ", ", so ", " hence ", ". It follows that "])
     return premises + marker + sentences[2], nouns
 
@@ -130,11 +148,12 @@ def test_a_relative_clause_stays_in_a_term_that_is_used_elsewhere():
         ("Every owl is Y", "All Owls are Z", "Owls"),
         ("Every pupil of Ann is Y", "All of Ann's pupils are Z", "Ann's pupils"),
         ("Some Y is a pupil of Ann's", "Some Z is Ann’s pupil", "pupil of Ann's"),
-        ("All the Navy's ships are Y", "No ship of the Navy is Z", "Navy's ships"),
+        ("All the Club's members are Y", "No member of the Club is Z", "Club's members"),
+        ("All things that are red are Y", "No red things are Z", "things that are red"),
+        ("Everything that flies is Y", "All Z fly", "things that fly"),
         ("All Y are enemies with Ann", "No enemy of Ann is Z", "enemies with Ann"),
-        ("All Y are Cuban", "All Cubans are Z", "Cubans"),
+        ("All Y are human", "All humans are Z", "humans"),
         ("All Y are mortal", "All mortal beings are Z", "mortal"),
-        ("All Martians are Y", "All Martian beings are Z", "Martians"),
         (
             "Every cup that has a lid is Y",
             "No cups which have a lid are Z",
@@ -153,6 +172,8 @@ def test_one_class_has_one_spelling(first, second, spelling):
         ("All new are Y", "All news are Z"),
         ("Every Mar is Y", "All Mars are Z"),
         ("Every good is Y", "All goods are Z"),
+        ("All Y are Cuban", "All Cubans are Z"),
+        ("All Ann's portraits are Y", "All portraits of Ann are Z"),
         ("All Y are green", "All greens are Z"),
         ("Every Jame is Y", "Every James is Z"),
         ("Every car is Y", "All cares are Z"),
@@ -180,7 +201,9 @@ def test_a_plural_of_two_singulars_joins_neither():
         "An owl is a hunter",
         "The owl is a hunter",
         "Owls are hunters",
-        "Hedwig is an owl",
+        "He is an owl",
+        "Owls can fly",
+        "Owls hunt",
         "Most owls are shy",
         "Only owls are shy",
         "If some owl is shy then it hides",
@@ -193,8 +216,17 @@ def test_a_plural_of_two_singulars_joins_neither():
         "One hundred owls are shy",
         "One of them is shy",
         "No one is shy",
-        "There is no owl",
-        "All owls hunt",
+        "No two owls are alike",
+        "All owls are shy because they hide",
+        "All owls do not hunt",
+        "All owls may hunt",
+        "All owls hunt or fish",
+        "No owls eat any fish",
+        "All owls love their young",
+        "All owls exist",
+        "All owls in Rome",
+        "There may be owls",
+        "It is not the case that all Y are Z and all Z are Y",
     ],
 )
 def test_a_refusal_quotes_the_sentence(sentence):
@@ -215,6 +247,7 @@ def test_every_form_reads_back_from_any_wording(seed):
     for form in FORMS.values():
         text, nouns = render(form, rng)
         role = {word: term for term, (_, *words) in nouns.items() for word in words}
+        role |= {f"thing that is a {word}": term for word, term in role.items()}
         premises, conclusion = read_argument(text)
         *premises, conclusion = (
             Proposition(p.kind, role[p.subject], role[p.predicate]) for p in (*premises, conclusion)
@@ -237,7 +270,7 @@ def test_any_text_gives_a_result_or_a_user_error(seed):
             with suppress(UserError):
                 premises, conclusion = read_argument(text)
                 for p in (*premises, conclusion):
-                    assert p.subject and bool(p.predicate) == (p.kind != "X"), text
+                    assert p.subject and bool(p.predicate) == (p.kind not in ("X", "N", "M")), text
 
 
 @pytest.mark.skipif(not NEUBAROCO.exists(), reason="needs the NeuBAROCO data")
@@ -246,26 +279,9 @@ def test_neubaroco_is_read_as_it_is_labelled():
         rows = list(csv.DictReader(file, delimiter="\t"))
     agrees = {}
     for row in rows:
-        text = f"{row['premises_en']}\n{row['hypothesis_en']}"
-        try:
-            terms = terms_of(text)
-        except UserError:
-            continue
-        if len(terms) != 3:
-            continue
-        role = dict(zip(terms, TERMS, strict=True))
-        stated, concluded = read_argument(text)
-        *premises, conclusion = (
-            Proposition(p.kind, role[p.subject], role.get(p.predicate, ""))
-            for p in (*stated, concluded)
-        )
-        opposite = dict(zip("AEIO", "OIEA", strict=True))[conclusion.kind]
-        negation = Proposition(opposite, conclusion.subject, conclusion.predicate)
-        verdict = "neutral"
-        if not counter_model(premises, conclusion, "traditional"):
-            verdict = "entailment"
-        elif not counter_model(premises, negation, "traditional"):
-            verdict = "contradiction"
-        agrees[int(row["ID"])] = verdict == row["gold"]
-    assert len(agrees) >= 555
+        with suppress(UserError):
+            judged = check(f"{row['premises_en']}\n∴ {row['hypothesis_en']}")
+            gold = {"entailment": "True", "contradiction": "False"}.get(row["gold"], "Unknown")
+            agrees[int(row["ID"])] = judged.outcomes["traditional"] == gold
+    assert len(agrees) >= 590
     assert {number for number in agrees if not agrees[number]} == MISLABELLED

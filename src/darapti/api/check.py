@@ -8,10 +8,11 @@ from typing import Any
 
 from darapti.arguments import remarks
 from darapti.arguments.files import names_file, read_problems
-from darapti.arguments.problem import Problem, is_formal, proved
+from darapti.arguments.problem import Problem, proved
 from darapti.arguments.remarks import Remark
 from darapti.errors import UserError
-from darapti.logic.arguments import Judgement, judge_formulas, judge_syllogism
+from darapti.logic.arguments import Judgement, judge_english, judge_formulas
+from darapti.logic.passages import is_formal
 from darapti.logic.propositions import LOGICS
 from darapti.logic.prover import SECONDS
 from darapti.logic.sef import CATEGORIES, RULES
@@ -85,7 +86,7 @@ def check(
 
 def _check_one(text: str, timeout: float) -> Judgement:
     if not is_formal(text):
-        return judge_syllogism(text)
+        return judge_english(text)
     problem = Problem.of(text)
     *premises, conclusion = problem.formulas
     repairs = list(map(str, remarks.repairs("", problem.statements)))

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from darapti.arguments.problem import Problem, Statement, formalised, is_formal, statements
+from darapti.arguments.problem import Problem, Statement, formalised, statements
 from darapti.errors import UserError
 from darapti.files import ending, read_text
+from darapti.logic.passages import is_formal
 from darapti.logic.propositions import Logic
 from darapti.logic.syntax import Atom, Quantified, parts, respelt
 from darapti.tables import READ_ENDINGS, Record, has_header, read_table
@@ -130,7 +131,7 @@ def _problem(record: Record, language: str) -> Problem:
     elif len(texts) == 2 and is_formal(texts[0]):
         problem = _with_formulas(replace(problem, words=None), *texts)
     elif len(texts) == 2:
-        problem = replace(problem, statements=formalised("\n".join(texts)))
+        problem = replace(problem, statements=formalised("\n".join(texts), "\n∴ ".join(texts)))
     else:
         problem = _with_argument(problem, texts[0])
     if language != "en":

@@ -1,23 +1,19 @@
 """An argument in words, in formulas or in both, perhaps with a label."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from darapti.errors import UserError
-from darapti.logic import english
+from darapti.logic import english, passages
 from darapti.logic.notations import NATURAL, NOTATIONS, components
 from darapti.logic.parsing import FormulaError, Parsed, parse
-from darapti.logic.propositions import LOGICS, Logic, predicate_names, terms_of
-from darapti.logic.prover import SECONDS, Outcome, prove_both
+from darapti.logic.propositions import LOGICS, Logic, Outcome
+from darapti.logic.prover import SECONDS, prove_both
 from darapti.logic.sef import sef
 from darapti.logic.syntax import Formula
 from darapti.progress import progress
 
 MOST_FORMULAS = 1000
-_FORMAL = re.compile(r"[∀∃¬∧∨⊕→↔⊢]|->|^(?!.*\b(?:are|is)\b).*\w\(\w", re.DOTALL | re.IGNORECASE)
-_BOUNDARY = re.compile(r"[;\n]|(?<=\))\.(?=\s|$)|(?=[∴⊢])|(?<=\)),? (?=(?:so|therefore)\b)")
-_CONCLUDES = re.compile(r"[∴⊢]|(?:so|therefore|hence|thus)[, ]|conclusion ?:", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,10 +44,6 @@ def statements(texts: Sequence[str]) -> tuple[Statement, ...]:
     return tuple(map(Statement.read, places, texts))
 
 
-def is_formal(text: str) -> bool:
-    return bool(_FORMAL.search(text))
-
-
 @dataclass(frozen=True)
 class Problem:
     id: str
@@ -73,10 +65,10 @@ class Problem:
     @classmethod
     def of(cls, text: str, id: str = "1", where: str = "The argument") -> "Problem":
         """From free-standing English, or from formulas on lines of their own."""
-        if is_formal(text):
-            return cls(id, where, None, statements(_split_formulas(text)), story=id)
-        premises, conclusion = english.split_argument(text)
-        *stated, concluded = (f"{s[0].upper()}{s[1:]}." for s in (*premises, conclusion))
+        if passages.is_formal(text):
+            return cls(id, where, None, statements(passages.formulas(text)), story=id)
+        premises, conclusion = passages.part(text)
+        *stated, concluded = map(_as_sentence, (*premises, conclusion))
         return cls(id, where, ("\n".join(stated), concluded), formalised(text), story=id)
 
     @property
@@ -123,6 +115,11 @@ class Problem:
         return " ".join((self.words[0] if self.words else formulas).split())
 
 
+def _as_sentence(text: str) -> str:
+    text = text[0].upper() + text[1:]
+    return text if text.endswith(tuple("。！？")) else f"{text.rstrip('.!?')}."
+
+
 def proved(
     problems: Sequence[Problem], seconds: float = SECONDS
 ) -> Iterator[tuple[Problem, dict[str, Outcome | None]]]:
@@ -137,24 +134,15 @@ def proved(
             bar.update()
 
 
-def formalised(text: str) -> tuple[Statement, ...]:
-    """The formulas of an English syllogism, or else one statement that says why there are none."""
+def formalised(text: str, marked: str | None = None) -> tuple[Statement, ...]:
+    """The formulas of an English argument, or else one statement that says why there are none.
+
+    `marked` is the same text with its conclusion marked.
+    """
     try:
-        premises, conclusion = english.read_syllogism(text)
+        argument = english.read_argument(marked or text)
+        assumed = tuple(f"assumed that {assumption}" for assumption in argument.assumptions)
     except UserError as error:
         return (Statement("argument", text, failure=str(error)),)
-    names = predicate_names(terms_of([*premises, conclusion]))
-    formulas = (proposition.renamed(names).formula for proposition in (*premises, conclusion))
-    return statements(list(map(NOTATIONS["FOL"].write, formulas)))
-
-
-def _split_formulas(text: str) -> list[str]:
-    """The marked formula, if there is one, goes last."""
-    pieces = [piece.strip() for piece in _BOUNDARY.split(text) if piece.strip()]
-    marked = [piece for piece in pieces if _CONCLUDES.match(piece)]
-    if len(marked) > 1:
-        raise UserError("More than one formula is marked as the conclusion. Keep one.")
-    if len(pieces) < 2 and not marked:
-        raise UserError("An argument needs at least one premise and a conclusion, a line each.")
-    last = [_CONCLUDES.sub("", piece, count=1).strip() for piece in marked]
-    return [*(piece for piece in pieces if piece not in marked), *last]
+    *premises, conclusion = statements(list(map(NOTATIONS["FOL"].write, argument.formulas)))
+    return (*premises, replace(conclusion, repairs=assumed))

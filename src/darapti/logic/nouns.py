@@ -3,11 +3,20 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
-_PREPOSITION = "of|in|inside|on|at|for|from|to|with|without|by|near|under|over|about"
-_AFTER_HEAD = re.compile(rf" (?:{_PREPOSITION}|that|which|who|whose|whom|where) ")
-_RELATIVE_VERB = re.compile(r" (?:that|which|who) (is|are|has|have) ")
+PREPOSITION = "of|in|inside|on|at|for|from|to|with|without|by|near|under|over|about"
+_AFTER_HEAD = re.compile(rf" (?:{PREPOSITION}|that|which|who|whose|whom|where) ")
+_RELATIVE_VERB = re.compile(r" (?:that|which|who) ([a-z]+)\b")
 _OWNER = re.compile(r"(?:[Tt]he )?(.+?)(?:['’]s|(?<=s)['’])(?: (.+))?")
+# Ann's friend is a friend of Ann, but Ann's portrait need not be a portrait of Ann.
+_RELATION = re.compile(
+    r"(?:\w+ )?(?:friend|enem(?:y|ie)|all(?:y|ie)|partner|colleague|neighbou?r|acquaintance|client"
+    r"|customer|member|pupil|student|teacher|employee|resident|relative|cousin|brother|sister|son"
+    r"|daughter|classmate|parent|child(?:ren)?)s?",
+    re.IGNORECASE,
+)
+_THINGS_THAT_ARE = re.compile(r"(?i:things? (?:that|which) (?:is|are)) (?:(an?) )?(.+)")
 _MUTUAL = re.compile(r"^(friends|enemies|partners|colleagues|neighbou?rs) with ", re.IGNORECASE)
 _ENDINGS = {
     "(s|x|z|ch|sh|o)": r"\1es",
@@ -34,8 +43,8 @@ _NOT_A_PLURAL = re.compile(
     r"news|goods|means|mars|species|peoples|customs|manners|morals|odds|remains|shorts|woods"
     r"|(?:econom|eth|phys|polit)ics|..?s"
 )
-# "Good" is not "a good", but "Italian" is "an Italian".
-_ADJECTIVE_AND_NOUN = re.compile(r"\w\w[^\We]an$", re.IGNORECASE)
+# What is human is a human, but what is good or Cuban need not be a good or a Cuban.
+_ADJECTIVE_AND_NOUN = re.compile(r"^(?:human|mortal|immortal)$")
 
 
 def spellings(
@@ -47,12 +56,18 @@ def spellings(
     shows to be no plurals.
     """
     first: dict[str, tuple[str, str]] = {}
-    keys = {term: first.setdefault(term.casefold(), head_and_tail(term)) for term in terms}
+    keys, countable = {}, set()
+    for term in terms:
+        things = _THINGS_THAT_ARE.fullmatch(term)
+        core = things[2] if things else term
+        keys[term] = first.setdefault(core.casefold(), head_and_tail(core))
+        if things[1] if things else term in nouns:
+            countable.add(term)
     possible_plurals = set(keys.values()) - {keys[term] for term in singulars}
     singulars_of = defaultdict(set)
     for term, (head, tail) in keys.items():
-        if term in nouns or _ADJECTIVE_AND_NOUN.search(head):
-            for plural in _plurals(head):
+        if term in countable or _ADJECTIVE_AND_NOUN.search(head):
+            for plural in plurals(head):
                 if (plural, tail) in possible_plurals:
                     singulars_of[plural, tail].add((head, tail))
     # "Bases" beside both "base" and "basis" could belong to either.
@@ -61,7 +76,8 @@ def spellings(
     for term, key in keys.items():
         head, tail = singular.get(key, key)
         # Everything is a being, so "mortal beings" says no more than "mortal".
-        head = re.sub(r" beings?$", "", head)
+        head = re.sub(r" (?:being|thing)s?$", "", head)
+        head = re.sub("^thing$", "things", head)
         classes[term] = f"{head}s" if _ADJECTIVE_AND_NOUN.search(head) else head, tail
     chosen: dict[tuple[str, str], str] = {}
     for term in sorted(keys, key=lambda term: keys[term] not in singular):
@@ -81,22 +97,36 @@ def _is_definite(phrase: str) -> bool:
     return words[0] == "this" or all(word == "of" or word[:1].isupper() for word in words)
 
 
+@lru_cache(maxsize=4096)
 def head_and_tail(term: str) -> tuple[str, str]:
     """The words up to the head noun, which alone changes in the plural, and those after it."""
-    if (owned := _OWNER.fullmatch(term)) and owned[2] and _is_definite(owned[1]):
+    owned = _OWNER.fullmatch(term)
+    if owned and _RELATION.fullmatch(owned[2] or "") and _is_definite(owned[1]):
         term = f"{owned[2]} of {owned[1]}"
     noun, of, owner = _MUTUAL.sub(r"\1 of ", term, count=1).partition(" of ")
-    name = re.sub(r"^the |['’]s$|(?<=s)['’]$", "", owner)
+    name = owner.removeprefix("the ")
+    if _RELATION.fullmatch(noun):
+        name = re.sub(r"['’]s$|(?<=s)['’]$", "", name)
     if of and _is_definite(name):
         term = f"{noun} of {name}"
-    term = _RELATIVE_VERB.sub(
-        lambda verb: " that have " if verb[1] in ("has", "have") else " that are ", term.casefold()
-    )
+    term = _RELATIVE_VERB.sub(lambda verb: f" that {third_person(verb[1])}", term.casefold())
     end = found.start() if (found := _AFTER_HEAD.search(term)) else len(term)
     return term[:end], term[end:]
 
 
-def _plurals(head: str) -> set[str]:
+def third_person(verb: str) -> str:
+    """`flies` for `fly`, and for `flies`."""
+    if verb in ("is", "are", "has", "have", "can", "cannot"):
+        return {"are": "is", "have": "has"}.get(verb, verb)
+    if re.search("[^s]s$", verb):
+        return verb
+    if re.search("[^aeiou]y$", verb):
+        return f"{verb[:-1]}ies"
+    return f"{verb}es" if re.search("(?:s|x|z|ch|sh|[^o]o)$", verb) else f"{verb}s"
+
+
+@lru_cache(maxsize=4096)
+def plurals(head: str) -> set[str]:
     before, space, noun = head.rpartition(" ")
     forms = {re.sub(f"{ending}$", plural, noun) for ending, plural in _ENDINGS.items()} - {noun}
     return {before + space + form for form in forms if not _NOT_A_PLURAL.fullmatch(form)}

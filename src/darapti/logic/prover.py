@@ -2,21 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Literal
 
-from darapti.logic.propositions import LOGICS, Logic
+from darapti.logic.propositions import LOGICS, Logic, Outcome, outcome_of
 from darapti.logic.syntax import EQUALS, Atom, Binary, Formula, Not, Quantified
 
-Outcome = Literal["True", "False", "Unknown", "Inconsistent", "Timeout"]
 SECONDS = 10.0
 _SMT = {"and": "and", "or": "or", "xor": "xor", "implies": "=>", "iff": "="}
-# By whether the premises can hold with the conclusion, and whether they can hold without it.
-_OUTCOMES: dict[tuple[str, ...], Outcome] = {
-    ("sat", "unsat"): "True",
-    ("unsat", "sat"): "False",
-    ("sat", "sat"): "Unknown",
-    ("unsat", "unsat"): "Inconsistent",
-}
 
 
 def prove(
@@ -33,7 +24,8 @@ def prove(
         stated += [f"(exists ((x Thing)) ({p} x))" for p in script.one_place()]
     given = script.declarations() + "".join(f"(assert {premise})" for premise in stated)
     cases = (f"{given}(assert {case})" for case in (goal, f"(not {goal})"))
-    return _OUTCOMES.get(tuple(_satisfiable(case, seconds / 2) for case in cases), "Timeout")
+    can_hold, can_fail = (_satisfiable(case, seconds / 2) for case in cases)
+    return "Timeout" if can_hold is None or can_fail is None else outcome_of(can_hold, can_fail)
 
 
 def prove_both(
@@ -43,7 +35,7 @@ def prove_both(
     return {logic: prove(premises, conclusion, logic, seconds=seconds) for logic in LOGICS}
 
 
-def _satisfiable(script: str, seconds: float) -> str:
+def _satisfiable(script: str, seconds: float) -> bool | None:
     """z3 can search for ever where a small model exists, so small domains are tried as well."""
     import z3
 
@@ -53,12 +45,11 @@ def _satisfiable(script: str, seconds: float) -> str:
         solver = z3.SimpleSolver()
         # Left to itself, z3 swallows Ctrl-C.
         solver.set(timeout=max(1, int(1000 * share * seconds)), ctrl_c=False, ematching=not size)
-        solver.from_string(
-            script + f"{things}(assert (forall ((x Thing)) (or {any_of})))" * bool(size)
-        )
+        limit = f"{things}(assert (forall ((x Thing)) (or {any_of})))" if size else ""
+        solver.from_string(script + limit)
         if (found := str(solver.check())) == "sat" or (found == "unsat" and not size):
-            return found
-    return "unknown"
+            return found == "sat"
+    return None
 
 
 class _Script:
