@@ -12,19 +12,40 @@ def completion(content, finish="stop", tokens=3, **message):
     return 200, {"choices": [choice], "usage": {"completion_tokens": tokens}}
 
 
+def streamed(*deltas, finish="stop", tokens=3):
+    """Server-sent events. With no `finish`, the connection closes in mid-reply."""
+    chunks = [{"choices": [{"delta": delta, "finish_reason": None}]} for delta in deltas]
+    if finish:
+        chunks.append({"choices": [{"delta": {}, "finish_reason": finish}]})
+        chunks.append({"choices": [], "usage": {"completion_tokens": tokens}})
+    events = [f"data: {json.dumps(chunk, ensure_ascii=False)}\r\n\r\n" for chunk in chunks]
+    body = ": waiting\n\n" + "".join(events) + ("data: [DONE]\n\n" if finish else "")
+    return 200, body, {"Content-Type": "text/event-stream"}
+
+
 @contextmanager
-def serving(respond):
-    """`respond` maps a request's body to a status and a response. Yields the address."""
+def serving(respond, models=None, headers=None):
+    """`respond` maps a request's body to a status, a response and perhaps its headers. `models`
+    are listed, and each request's headers are added to `headers`. Yields the address."""
 
     class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send(200 if models else 404, {"data": [{"id": name} for name in models or ()]})
+
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status, response = respond(body | {"key": self.headers["Authorization"]})
+            self.send(*respond(body | {"key": self.headers["Authorization"]}))
+
+        def send(self, status, response, more=None):
+            if headers is not None:
+                headers.append(str(self.headers))
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("retry-after-ms", "1")
+            usual = {"Content-Type": "application/json", "retry-after-ms": "1"}
+            for name, value in (usual | (more or {})).items():
+                self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(json.dumps(response).encode())
+            text = response if isinstance(response, str) else json.dumps(response)
+            self.wfile.write(text.encode())
 
         def log_message(self, *arguments):
             pass

@@ -1,6 +1,8 @@
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -12,89 +14,87 @@ import darapti
 ITEMS = {"triplets": 1, "languages": "en", "forms": "AAA-1,AAI-3"}
 
 
-@pytest.mark.parametrize(
-    ("response", "verdict", "status"),
-    [
-        (completion("Invalid", reasoning="It is valid."), "invalid", "ok"),
-        (completion("Invalid", reasoning_content="It is valid."), "invalid", "ok"),
-        (completion("<think>It is valid.</think>Invalid"), "invalid", "ok"),
-        (completion(None, "length", reasoning="It is valid."), None, "truncated"),
-        (completion(None, "length"), None, "truncated"),
-        (completion("It is valid", "stop", tokens=50), None, "truncated"),
-        (completion(None, reasoning="It is valid."), None, "unclear"),
-    ],
-)
-def test_each_way_to_send_a_reply(response, verdict, status):
-    with serving(lambda body: response) as url:
-        row = darapti.evaluate("m", server=url, max_tokens=50, **ITEMS).rows.iloc[0]
-    assert (row.verdict, row.status) == (verdict, status)
-    assert ("It is valid" in row.reply) == ("It is valid" in str(response))
+def about_some(body):
+    return "Some" in str(body["messages"])
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        lambda body: (500, {"error": f"Broken for {body['key']}"}),
-        lambda body: completion("Valid", "insufficient_system_resource"),
-        lambda body: (200, {"choices": []}),
-    ],
-)
-def test_a_failure_is_counted_and_retried_and_no_key_is_kept(fault, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "secret-123")
+def test_a_failure_leaves_the_run_unfinished_until_it_is_retried(monkeypatch):
+    monkeypatch.setenv("MY_KEY", "secret-123")
     asked, broken = [], [True]
 
     def respond(body):
         asked.append(body)
-        return fault(body) if broken and "Some" in str(body["messages"]) else completion("Valid")
+        if broken and about_some(body):
+            return 429, {"error": f"Too fast for {body['key']} and {body['vendor']}"}
+        return completion("Valid")
 
+    options = {"api_key_env": "MY_KEY", "server_option": ['vendor={"api_key": "secret-456"}']}
     with serving(respond) as url:
-        first = darapti.evaluate("m", server=url, out="run", **ITEMS)
-        assert first.metrics["overall"]["statuses"] == {"ok": 1, "error": 1}
-        assert not any(b"secret-123" in f.read_bytes() for f in Path("run").rglob("*.*"))
+        first = darapti.evaluate("m", server=url, out="run", **options, **ITEMS)
+        assert first.unfinished and "Too fast" in first.finding[0]
+        assert not any(b"secret-" in f.read_bytes() for f in Path("run").rglob("*.*"))
         broken.clear(), asked.clear()
-        second = darapti.evaluate("m", server=url, out="run", **ITEMS)
-    assert [body["key"] for body in asked] == ["Bearer secret-123"]
-    assert second.rows.status.tolist() == ["ok", "ok"]
+        second = darapti.evaluate("m", server=url, out="run", **options, **ITEMS)
+    assert [(b["key"], b["vendor"]["api_key"]) for b in asked] == [
+        ("Bearer secret-123", "secret-456")
+    ]
+    assert second.rows.status.tolist() == ["ok", "ok"] and not second.unfinished
 
 
-def test_a_reasoning_model_gets_its_own_name_for_the_budget():
+def test_a_moderated_item_is_no_answer_and_the_run_finishes():
+    asked = []
+
     def respond(body):
-        if "max_tokens" in body:
-            return 400, {"error": {"message": "Use 'max_completion_tokens' instead."}}
-        return completion("Valid" if body["max_completion_tokens"] == 9 else "?")
+        asked.append(body)
+        flagged = 403, {"error": {"message": "Your input was flagged"}}
+        return flagged if about_some(body) else completion("Valid")
 
     with serving(respond) as url:
-        assert set(darapti.evaluate("m", server=url, max_tokens=9, **ITEMS).rows.verdict) == {
-            "valid"
-        }
+        for _ in range(2):
+            run = darapti.evaluate("m", server=url, out="run", **ITEMS)
+    assert sorted(run.rows.status) == ["error", "ok"] and not run.unfinished and len(asked) == 2
 
 
-def test_the_mode_is_sent_and_checked():
-    def hybrid(body):
-        thinks = body["chat_template_kwargs"]["enable_thinking"]
-        return completion("Valid", reasoning="Hm." if thinks else None)
-
-    for mode, ignoring in (
-        ("thinking", completion("Valid")),
-        ("instruct", completion("Valid", reasoning="Hm.")),
-    ):
-        with serving(hybrid) as url:
-            rows = darapti.evaluate(f"m:{mode}", server=url, **ITEMS).rows
-        assert rows.reply.str.contains("Hm.").all() == (mode == "thinking")
-        with (
-            serving(lambda body, sent=ignoring: sent) as url,
-            pytest.raises(darapti.UserError, match="although"),
-        ):
-            darapti.evaluate(f"m:{mode}", server=url, **ITEMS)
+def test_a_reply_that_skips_its_thinking_is_marked():
+    with serving(
+        lambda b: completion("Valid", reasoning="" if about_some(b) else "Hm, so.")
+    ) as url:
+        rows = darapti.evaluate("m:thinking", server=url, **ITEMS).rows
+    assert dict(zip(rows.form, rows.thought, strict=True)) == {"AAA-1": True, "AAI-3": False}
 
 
-@pytest.mark.parametrize(
-    ("status", "cause"), [(401, "refuses the key"), (404, "no model"), (400, "in a row")]
-)
-def test_a_server_that_will_not_answer_stops_the_run(refusal, status, cause):
-    with serving(lambda body: (status, {})) as url:
-        assert cause in refusal("evaluate", "m", "--server", url, "--triplets", 1)
-        assert "Keep keys out" in refusal("evaluate", "m", "--server", url + "?key=1")
+def test_the_prefill_and_the_users_words_reach_the_server_and_the_reader():
+    def respond(body):
+        assert body["messages"][-1] == {"role": "assistant", "content": "My answer is"}
+        return completion(" no." if about_some(body) else " yes.")
+
+    with serving(respond) as url:
+        run = darapti.evaluate("m", server=url, prefill="My answer is", answers="yes,no", **ITEMS)
+    assert sorted(zip(run.rows.reply, run.rows.verdict, strict=True)) == [
+        ("My answer is no.", "invalid"),
+        ("My answer is yes.", "valid"),
+    ]
+
+
+def test_ctrl_c_waits_for_no_request():
+    asked, over = threading.Event(), threading.Event()
+
+    def respond(body):
+        asked.set(), over.wait()
+        return completion("Valid")
+
+    with serving(respond) as url:
+        command = [sys.executable, "-m", "darapti", "evaluate", "m", "--server", url]
+        with subprocess.Popen(
+            [*command, "--triplets", "1"],
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        ) as process:
+            try:
+                assert asked.wait(120)
+                process.send_signal(signal.SIGINT)
+                assert process.wait(30) == 130
+            finally:
+                over.set()
 
 
 @pytest.mark.download

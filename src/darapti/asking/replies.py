@@ -14,6 +14,7 @@ from typing import Literal
 
 from darapti.asking import phrases
 from darapti.asking.thinking import split_reply
+from darapti.asking.words import reader_of
 
 Verdict = Literal["valid", "invalid"]
 Status = Literal["ok", "unclear", "truncated", "error"]
@@ -66,7 +67,8 @@ _REWRITES = [
     (r"(?<=[一-鿿]) | (?=[一-鿿:,])", ""),
     (r"\bcan(?:no|')t\b", "can not"),
     (r"n't\b", " not"),
-    (r"\b(it|that)'s\b", r"\1 is"),
+    (r"\b(it|that|this one)'s\b", r"\1 is"),
+    (r"\b(this one|syllogism|argument), (however|though|therefore|then), is", r"\2, \1 is"),
     (r"\bi do not (?:think|believe) (?:that )?(it|this|th(?:e|is) \w{1,9}) is", r"\1 is not"),
     (r",? (?:but|though) (?=only (?:if|when|in|under))|,?但(?=只有|仅当|前提是)", " "),
     (r"\bwhile ([^,.\n]{1,80}),", r"though \1;"),
@@ -85,7 +87,7 @@ _WORD = re.compile(r"((?<![a-z])(?:in)?valid(?![a-z])|[有无]效(?![性地]))")
 # The words that may lead up to "valid" or "invalid" in an assertion, and those that may follow.
 _FILLER = (
     r"(?:(?:not|an?|also|still|indeed|actually|therefore|thus|in fact|considered|clearly|perfectly"
-    r"|(?:logic|form|deductive|technic|structur|tradition|classic|uncondition)(?:al)?ly"
+    r"|deemed|(?:logic|form|deductive|technic|structur|tradition|classic|uncondition)(?:al)?ly"
     r"|definitely|certainly|simply|completely|well-known|classic|standard|known),? ?"
     r"|在?(?:逻辑|形式|结构)上?|并?[不非]|[是为也仍然都就]|属于|一[个种]|确实|显然|完全|依然){0,6}$"
 )
@@ -97,17 +99,20 @@ _LABEL = re.compile(
     r"|(?:答案|回答|答|判断|判定|结果)(?:应该?)?[是为:]{1,2}|结论:) ?"
     rf"(?:(?:it|this|(?:the|this) {_NOUN}) is |(?:该|此|这个){_CHINESE_NOUN})?{_FILLER}"
 )
+_SUBJECT = rf"(?:it|this|that|this (?:particular )?(?:one|case)|the (?:one|above|logic)|{_NOUN})"
+_OBJECT = rf"(?:it|this(?: one)?|(?:the|this) {_NOUN})"
 _STATEMENT = re.compile(
-    rf"(?:\b(?:it|this|that|{_NOUN})(?: \([^()]{{1,30}}\)| [aeio]{{3}}-\d| itself| above| given"
-    r"| here| (?:as|you|you've) \w{1,9}| provided| presented)? (?:is|remains|must be) "
-    rf"|\bi (?:believe|find|consider|judge) (?:it|(?:the|this) {_NOUN}) (?:to be )?"
-    rf"|\b(?:mak(?:es|ing)|render(?:s|ing)) (?:it|(?:the|this) {_NOUN}) "
-    rf"|(?:{_CHINESE_NOUN}|[它这])(?:本身)? ?(?:在[^,]{{1,16}}[中下])?){_FILLER}"
+    rf"(?:\b{_SUBJECT}(?: \([^()]{{1,30}}\)| [aeio]{{3}}-\d| itself| above| given| here"
+    r"|,? (?:as|you|you've|you have) \w{1,9},?| provided| presented| in question| at hand)? "
+    r"(?:is|remains|must be|turns out to be) "
+    rf"|\bi(?:'d| would)? (?:believe|find|consider|judge|call) {_OBJECT} (?:to be )?"
+    rf"|\b(?:mak(?:es|ing)|render(?:s|ing)) {_OBJECT} |\bwe have (?=an? )"
+    rf"|(?:{_CHINESE_NOUN}|它|这一?个?)(?:本身)? ?(?:在[^,]{{1,16}}[中下])?){_FILLER}"
 )
 _BARE = re.compile(rf"[ ,(]{{0,3}}(?:(?:\d\)|yes|no|overall|是的|不)[ ,—-]{{1,3}})?{_FILLER}")
 _LOOSE = re.compile(rf"(?:[,:(/—] ?|\bwhich is |\band (?:is )?|[中下]){_FILLER}")
 _ENDING = re.compile(
-    rf"的?(?: ?(?:categorical |logical |syllogistic |直言)?(?:{_NOUN}|{_CHINESE_NOUN}))?"
+    rf"的?(?: ?(?:categorical |logical |syllogistic |直言)?(?:{_NOUN}|one|{_CHINESE_NOUN}))?"
     r"(?: ?(?:$|[.,:;!(—)-])| (?:in|under|by|due|as|and|for|with|according|given|assuming|from"
     r"|regardless|even|despite|whether|here|known|called|traditionally|on)\b)"
 )
@@ -169,6 +174,7 @@ _PROPOSITION = re.compile(
 )
 _ANSWER = re.compile(r"(?:answer|a|答案|答) ?(?::|$)|(?:(?:in)?valid|[有无]效)\.?$")
 _LEAD_IN = _any(r"let us|let's|let me|analy\w{1,5}|why|explanation|reasoning", ":$|分析|理由|解释")
+_BUT_DOES_NOT_FOLLOW = re.compile(r"(?i)\b(?:but|however)\b[^.\n]{0,80}(?:not|n't) (?:\w+ )?follow")
 _EMPTINESS = _any("empty|exists?", "空|存在")
 
 
@@ -179,6 +185,23 @@ def read_reply(
     _, answer = split_reply(reply)
     if answer is None:
         return Reading(None, "truncated")
+    if answers is None or [word.strip().lower() for word in answers] == ["valid", "invalid"]:
+        return _read_usual(answer, language, finished=finished)
+    reader = reader_of(*answers)
+    if verdict := reader.before_next_question(answer):
+        return Reading(verdict, "ok")
+    # A model may keep to the usual words, or use both kinds, which must then agree.
+    reused = {word.strip().lower() for word in answers} & {"valid", "invalid", "有效", "无效"}
+    usual = _read_usual("" if reused else answer, language, finished=finished)
+    if not finished or not (verdict := reader.decide(answer)):
+        return usual
+    denied = verdict == "valid" and _BUT_DOES_NOT_FOLLOW.search(answer)
+    if denied or usual.verdict not in (None, verdict):
+        return Reading(None, "unclear")
+    return Reading(verdict, "ok")
+
+
+def _read_usual(answer: str, language: str, *, finished: bool) -> Reading:
     if said := phrases.read(answer, language, finished=finished):
         return Reading(*said)
     text = answer.lower().translate(_CHARACTERS)

@@ -8,8 +8,8 @@ from pathlib import Path
 from darapti.asking.backend import Answered, Backend
 from darapti.asking.edits import active
 from darapti.asking.questions import Askable, Task
-from darapti.asking.server import Server
-from darapti.asking.thinking import split_reply
+from darapti.asking.responses import error_fields
+from darapti.asking.server import Request, Server
 from darapti.engine.names import ModelName
 from darapti.errors import UserError
 from darapti.options import Options
@@ -29,10 +29,18 @@ class Served(Backend):
 
     @cached_property
     def server(self) -> Server:
-        options, name = self.options, self.model
-        url, key = str(options.server).rstrip("/"), options.api_key_env or "OPENAI_API_KEY"
-        budget = self.budget(name.mode)
-        return Server(url, name.name, name.mode, budget, options.sampling, options.system, key)
+        options = self.options
+        return Server(
+            str(options.server).rstrip("/"),
+            self.model.name,
+            self.model.mode,
+            self.budget(self.model.mode),
+            options.sampling,
+            options.system,
+            options.api_key_env,
+            options.server_options,
+            options.template_options,
+        )
 
     @property
     def name(self) -> str:
@@ -49,22 +57,27 @@ class Served(Backend):
     @property
     def identity(self) -> Row:
         prefill = {"prefill": self.options.prefill} if self.options.prefill else {}
-        return self.server.identity | self.shared_identity | prefill
+        return self.shared_identity | prefill | self.server.identity
 
     def check(self, questions: Sequence[Askable]) -> None:
-        require_plain("\n".join(self.text(question).string for question in questions))
+        self.require_plain(questions, require_plain)
 
     def ask(self, questions: Sequence[Askable]) -> Iterator[Answered]:
         server, by_id = self.server, {question.id: question for question in questions}
-        texts = {id: self.text(question).string for id, question in by_id.items()}
-        asked = ((id, text, self.stream(id).getrandbits(31)) for id, text in texts.items())
-        for id, answer in server.ask_all(asked, self.options.concurrency):
-            row: Row = {"prompt": texts[id], "tokens": answer.tokens}
+        prompts: dict[str, str] = {}
+
+        def requests() -> Iterator[Request]:
+            for id, question in by_id.items():
+                prompts[id], seed = self.text(question).string, self.stream(id).getrandbits(31)
+                yield Request(id, prompts[id], seed, self.examples, self.options.prefill or "")
+
+        for id, answer in server.ask_all(requests(), self.options.concurrency):
+            row: Row = {"prompt": prompts.pop(id), "tokens": answer.tokens}
             if answer.error:
-                row |= {"reply": "", "verdict": None, "status": "error", "error": answer.error}
-            elif self.mode == "instruct" and (answer.thought or split_reply(answer.text)[0]):
-                raise UserError(f"{self.name} thinks, although :instruct was asked. Drop the mode.")
+                row |= error_fields(answer.error, refused=answer.refused)
             else:
                 language, thought = by_id[id].language, answer.thought
                 row |= self.read(answer.text, language, finished=answer.finished, thought=thought)
+                if answer.model != server.listed_name:
+                    row["served_as"] = answer.model
             yield [(id, row)]

@@ -179,3 +179,11 @@ def with_thinking(thinking: str, answer: str | None) -> str:
     """A reply as it is saved, where a service sent its thinking apart. None leaves it open."""
     opened = THINK.opener + "\n" + thinking.strip("\n")
     return opened if answer is None else opened + THINK.closer + answer.lstrip()
+
+
+def opened(reply: str) -> str:
+    """The reply with its opener in front, where a chat template supplied that."""
+    first = next(iter(blocks(reply)), None)
+    if first and first.text_start == 0 and reply[: first.text_end].strip():
+        return f"{first.format.opener}\n{reply}"
+    return reply
