@@ -19,7 +19,7 @@ from darapti.engine.hardware import Hardware
 from darapti.engine.model import Model
 from darapti.runs.folder import Folder
 
-SMALL = ("--triplets", 1, "--languages", "en", "--forms", "paper")
+SMALL = ("--triplets", 1, "--languages", "en", "--forms", "paper", "--prefill", "")
 
 
 def margins_from_the_run_folder(run, model):
@@ -42,7 +42,9 @@ def margins_from_the_run_folder(run, model):
 
 @pytest.mark.parametrize("mode", ["base", "instruct"])
 def test_rows_hold_what_plain_transformers_gives(hybrid, mode):
-    run = darapti.evaluate(f"{hybrid}:{mode}", triplets=2, forms="AAA-1,AAI-3,AAI-3+middle")
+    run = darapti.evaluate(
+        f"{hybrid}:{mode}", triplets=2, forms="AAA-1,AAI-3,AAI-3+middle", prefill=""
+    )
     assert run.rows.margin.tolist() == pytest.approx(
         margins_from_the_run_folder(run, hybrid), abs=1e-3
     )
@@ -69,16 +71,18 @@ def test_a_rerun_loads_nothing_and_more_triplets_repeat_nothing(hybrid, cli, mon
     with monkeypatch.context() as patch:
         patch.setattr(Model, "load", None)
         assert cli("evaluate", hybrid, *SMALL, "--out", "run", "--json") == printed
-    longer = darapti.evaluate(hybrid, out="run", triplets=3, languages="en", forms="paper")
+    longer = darapti.evaluate(
+        hybrid, out="run", triplets=3, languages="en", forms="paper", prefill=""
+    )
     assert Path("run/responses.jsonl").read_bytes().startswith(first)
     assert longer.rows.id.nunique() == len(longer.rows) == 72
 
 
 def test_a_killed_run_resumes_to_the_same_rows(hybrid):
-    options = {"triplets": 30, "languages": "en"}
+    options = {"triplets": 30, "languages": "en", "forms": "controls", "prefill": ""}
     command = [sys.executable, "-m", "darapti", "evaluate", hybrid, "--out", "killed"]
     rows = Path("killed/responses.jsonl")
-    with subprocess.Popen([*command, "--triplets=30", "--languages=en"]) as process:
+    with subprocess.Popen([*command, *(f"--{k}={v}" for k, v in options.items())]) as process:
         while not (rows.exists() and rows.stat().st_size) and process.poll() is None:
             time.sleep(0.01)
         process.kill()
@@ -191,7 +195,16 @@ def test_pickles_remote_code_and_missing_weights_are_refused(refusal):
 def test_a_dry_run_needs_no_weights(cli):
     model = tiny.save(Path("model"), template="hybrid")
     (model / "model.safetensors").unlink()
-    (cost,) = cli("evaluate", f"{model}:thinking", "--triplets", 2, "--dry-run", "--json")["models"]
+    (cost,) = cli(
+        "evaluate",
+        f"{model}:thinking",
+        "--triplets",
+        2,
+        "--forms",
+        "controls",
+        "--dry-run",
+        "--json",
+    )["models"]
     assert (cost["items"], cost["reply_tokens"]) == (344, 344 * 8192)
     assert cost["shared_tokens"] < cost["prompt_tokens"] / 2 and not Path("runs").exists()
     assert len(cli("study", model, f"{model}:base", "--dry-run", "--json")["models"]) == 2

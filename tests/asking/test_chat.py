@@ -4,6 +4,7 @@ from tokenizers import processors
 
 from darapti import UserError
 from darapti.asking.chat import Chat
+from darapti.asking.modes import chat_for
 from darapti.asking.traces import before_verdict, up_to_answer
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.names import ModelName, expand_presets
@@ -17,14 +18,14 @@ from darapti.stimuli.triplets import read_triplets
 def chat(template, mode, name="model"):
     checkpoint = Checkpoint(name, "", local=True)
     checkpoint.__dict__["tokenizer"] = tiny.tokenizer(template)
-    return Chat.of(checkpoint, mode)
+    return chat_for(checkpoint, mode, Chat(checkpoint.tokenizer, "base"))
 
 
 @pytest.mark.parametrize(
     ("template", "default", "refused"),
     [
         ("none", "base", ["instruct", "thinking"]),
-        ("plain", "instruct", ["thinking"]),
+        ("plain", "instruct", []),
         ("hybrid", "instruct", []),
         ("thinking-only", "thinking", ["instruct"]),
     ],
@@ -53,18 +54,18 @@ def test_a_start_token_is_spelt_out_once():
     adds_start = processors.TemplateProcessing("<|start|> $A", special_tokens=[("<|start|>", 1)])
     tokenizer.backend_tokenizer.post_processor = adds_start
     base = Chat(tokenizer, "base")
-    (prompt,) = base.encode([base.render(Text("All", {}))])
-    assert prompt.text == "<|start|>All" and list(prompt.tokens) == tokenizer("All")["input_ids"]
+    ((tokens, _),) = base.encode([text := base.render(Text("All", {}))])
+    assert text.string == "<|start|>All" and list(tokens) == tokenizer("All")["input_ids"]
 
 
 @pytest.mark.parametrize("triplet", read_triplets()[:2], ids=["en", "zh"])
 def test_a_role_is_the_last_token_of_its_words(triplet):
     asked = chat("hybrid", "instruct")
     text = asked.render(Prompt().question(Syllogism(triplet, FORMS["EAO-3"], "middle")))
-    (prompt,) = asked.encode([text])
-    assert len(prompt.positions) == 8 and prompt.positions["answer"] == len(prompt.tokens) - 1
-    for role, at in prompt.positions.items():
-        assert asked.tokenizer.decode(prompt.tokens[: at + 1]) == text.string[: text.ends[role]]
+    ((tokens, positions),) = asked.encode([text])
+    assert len(positions) == 8 and positions["answer"] == len(tokens) - 1
+    for role, at in positions.items():
+        assert asked.tokenizer.decode(tokens[: at + 1]) == text.string[: text.ends[role]]
 
 
 def test_a_term_cannot_end_the_turn():
