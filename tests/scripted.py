@@ -5,7 +5,7 @@ from itertools import pairwise
 import tiny
 import torch
 
-ASSISTANT = "<|start|>assistant\n"
+ASSISTANT = "<|start|>assistant"
 
 
 def save(path, scripts, template=None):

@@ -11,11 +11,10 @@ import pytest
 import tiny
 import torch
 from api.mock_server import completion, serving, writer_of_terms
-from darapti.asking.subject import Subject
 from safetensors.torch import load_file, save_file
 
 import darapti
-from darapti.api import passes
+from darapti.asking import local
 from darapti.options import Options
 from darapti.reporting import page
 from darapti.runs.folder import Folder
@@ -187,9 +186,9 @@ def test_a_changed_prompt_budget_or_terms_file_is_another_run(name, command, ref
     "name", ["evaluate", "generate", "served", "probe", "patch", "steer", "study"]
 )
 def test_more_triplets_extend_a_run_and_repeat_nothing(name, command, cli, monkeypatch):
-    arguments, scored, score = [*command(name, "run"), "--seed", 1], [], passes.score
+    arguments, scored, score = [*command(name, "run"), "--seed", 1], [], local.score
     monkeypatch.setattr(
-        passes,
+        local,
         "score",
         lambda m, queries, **k: (
             scored.extend((m.module.lm_head.weight.sum().item(), q.tokens) for q in queries)
@@ -204,7 +203,7 @@ def test_more_triplets_extend_a_run_and_repeat_nothing(name, command, cli, monke
 
 
 def test_weights_that_change_during_a_run_are_never_mixed_in():
-    subject = Subject.find(tiny.save(Path("model")), Options())
+    subject = local.Local.open(tiny.save(Path("model")), Options())
     tiny.save(Path("model"), seed=1)
     with pytest.raises(darapti.UserError, match="changed during the run"):
         subject.model()

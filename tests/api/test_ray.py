@@ -38,9 +38,9 @@ def test_a_killed_worker_changes_no_row_and_each_worker_loads_once(hybrid, terms
     def watch(activations):
         """It runs in every pass, and so tells which process has which model."""
         if os.getpid() != driver:
-            from darapti.asking.subject import _ON_WORKER
+            from darapti.asking.weights import _ON_WORKER
 
-            (model,) = (m for subject in _ON_WORKER.values() for m in subject._loaded.values())
+            (model,) = (m for weights in _ON_WORKER.values() for m in weights._loaded.values())
             with log.open("a") as stream:
                 stream.write(
                     f"{os.getpid()} {model.__dict__.setdefault('tag', os.urandom(4).hex())}\n"

@@ -88,12 +88,11 @@ class Chat:
 
     @cached_property
     def _before_reply(self) -> str:
-        """White space that the template puts before a reply, and leaves for the model to write."""
+        """A space that the template puts before a reply, and leaves for the model to write."""
         prompt, answered = self.wrap("?"), ""
         with suppress(UserError):  # Some templates take no finished turn without its thinking.
             answered = self._templated("?", reply="Z")
-        space = re.match(r"[ \n]*(?=Z)", answered.removeprefix(prompt))
-        return space[0] if space and answered.startswith(prompt) else ""
+        return " " if answered.startswith(f"{prompt} Z") else ""
 
     def wrap(self, question: str) -> str:
         if self.mode != "base":

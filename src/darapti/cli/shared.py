@@ -3,6 +3,7 @@
 import json as json_module
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
@@ -34,11 +35,11 @@ OUTPUT = Output()
 
 
 class _Given:
-    """The command line builds a dictionary in place of the options, which holds those alone that
+    """The command line builds a namespace in place of the options, which holds those alone that
     the user gave. The rest may then come from a run."""
 
     def __new__(cls, **given: Any) -> Any:
-        return given
+        return SimpleNamespace(**given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +49,10 @@ class GivenOptions(Options, _Given): ...
 Shared = Annotated[GivenOptions | None, Flat]
 
 
-def given(options: ItemOptions | dict[str, Any] | None) -> dict[str, Any]:
-    return asdict(options) if isinstance(options, ItemOptions) else options or {}
+def given(options: object) -> dict[str, Any]:
+    if isinstance(options, ItemOptions):
+        return asdict(options)
+    return dict(vars(options)) if options else {}
 
 
 def show(result: Any, json: bool) -> None:
