@@ -94,7 +94,7 @@ def test_a_resumed_run_is_asked_as_before_with_no_look_at_the_model(monkeypatch,
     [
         ["<think>", DRAFT, "</think>"],
         ["[THINK]", DRAFT, "[/THINK]"],
-        ["<|channel|>analysis<|message|>", DRAFT, "<|end|>x<|channel|>final<|message|>"],
+        ["<|channel|>analysis<|message|>", DRAFT, "<|channel|>final<|message|>"],
     ],
     ids=["think", "mistral", "harmony"],
 )
@@ -115,7 +115,7 @@ def test_a_model_that_does_not_think_is_refused_that_mode(refusal):
 
 @pytest.mark.parametrize("switch", ["thinking", "enable_thinking", "ponder"])
 def test_any_switch_turns_thinking_on(switch, cli):
-    template = TURNS + f"{{% if {switch} %}}<think>{{% endif %}}"
+    template = TURNS.rstrip() + f"{{% if {switch} %}}<think>{{% endif %}}"
     scripts = {ASSISTANT: ["valid"], "<think>": [DRAFT, "</think>", "Invalid!"]}
     model = scripted.save(Path("m"), scripts, template)
     own = ["--template-option", "ponder=True"] if switch == "ponder" else []
