@@ -42,7 +42,7 @@ def score(setting):
 
 
 def _beside(setting, name, peer):
-    subject, items = setting.subject, setting.options.items()
+    subject, items = setting.subject, setting.options.build_items()
     prompts = subject.encode(items)
     margins, theirs = timed(peer, prompts)
     scores, ours = timed(lambda part: _ours(subject, part), items)
@@ -112,7 +112,7 @@ def unshared(setting):
 def replay(setting):
     """Eight prompts, each with 500 tokens of trace, read at every layer at the trace's end."""
     subject, model, draw = setting.subject, setting.plain_model(), Random(0)
-    prompts = subject.encode(setting.options.items()[:8])
+    prompts = subject.encode(setting.options.build_items()[:8])
     traces = [p.tokens + tuple(draw.choices(range(100, 20000), k=500)) for p in prompts]
     sites = subject.sites.select(["resid_pre"])
 
@@ -134,7 +134,7 @@ def replay(setting):
 
 def capture(setting):
     """The last token's residuals at every layer. The error is relative to their norm."""
-    subject, items = setting.subject, setting.options.items()
+    subject, items = setting.subject, setting.options.build_items()
     sites, bridge = subject.sites.select(["resid"]), setting.bridge()
     names = [site.name for site in sites]
 
@@ -166,7 +166,7 @@ def generate(setting):
     """
     subject, plain = setting.subject, setting.plain_model()
     draw = Random(0)
-    prompts = subject.encode(setting.options.items()[:64])
+    prompts = subject.encode(setting.options.build_items()[:64])
     jobs = [(p.tokens, min(128, 8 + int(draw.expovariate(1 / 40)))) for p in prompts]
 
     def refilling(part):

@@ -83,7 +83,7 @@ class _Synthetic:
 
 def memory(setting):
     """The peak for the default contrasts on the full benchmark, at a width of 4,096."""
-    rows = [item.to_row() | {"verdict": None, "prompt": ""} for item in Options().items()]
+    rows = [item.to_row() | {"verdict": None, "prompt": ""} for item in Options().build_items()]
     table = examples(rows)
     places = [Place(f"blocks.{layer}.hook_resid_post", "answer") for layer in range(setting.layers)]
     designs = [Design.of(name, table) for name in ("existence", "needs-import", "paper")]

@@ -10,6 +10,7 @@ from typing import ClassVar
 from darapti.errors import UserError, require_positive
 from darapti.stimuli.item import Item, repeated
 from darapti.stimuli.options import ItemOptions
+from darapti.stimuli.own_file import read_examples
 
 
 def _key_values(given: Mapping[str, object] | Sequence[str], option: str) -> dict[str, object]:
@@ -64,7 +65,9 @@ class ModelOptions(ItemOptions):
     @cached_property
     def worked_examples(self) -> Sequence[tuple[Item, bool, str | None]]:
         """Each with its label, and its reply if the file has one."""
-        return ()
+        if not self.examples:
+            return ()
+        return read_examples(self.examples, self.columns, self.language_codes)
 
     @property
     def files(self) -> dict[str, Path]:
@@ -76,7 +79,7 @@ class ModelOptions(ItemOptions):
     def inherited(self) -> dict[str, object]:
         """What a command that takes this run needs, and the run's identity does not give."""
         given = {"prefill": self.prefill, "template_option": self.template_options or None}
-        given |= {"dtype": self.dtype, "columns": getattr(self, "columns", None)}
+        given |= {"dtype": self.dtype, "columns": self.columns}
         return {name: value for name, value in given.items() if value is not None}
 
 
@@ -128,8 +131,8 @@ class Options(ModelOptions):
         if (self.top_k or 0) < 0:
             raise UserError(f"top-k must be 0 or more, not {self.top_k}.")
 
-    def items(self, *, readings: bool = False) -> list[Item]:
-        return repeated(super().items(readings=readings), self.samples)
+    def build_items(self, *, readings: bool = False) -> list[Item]:
+        return repeated(super().build_items(readings=readings), self.samples)
 
     @cached_property
     def server_options(self) -> dict[str, object]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from threading import Event, Thread
 from typing import Any
 
@@ -31,3 +32,6 @@ def progress(description: str, total: int, unit: str = "item") -> Iterator[Any]:
 
 def note(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
+
+
+note_once = cache(note)

@@ -85,7 +85,7 @@ def test_a_run_keeps_its_files_and_lends_its_settings(hybrid, terms):
     for file in ("ask.txt", "mine.csv"):
         Path(file).unlink()
     local = local_like(Folder(run.path), hybrid, {"triplets": 1})
-    assert {p.text for p in local.encode(local.options.items())} == set(run.rows.prompt)
+    assert {p.text for p in local.encode(local.options.build_items())} == set(run.rows.prompt)
     assert local.identity["dtype"] == "bfloat16"
     # An option that is given wins, even at its default.
     assert local_like(Folder(run.path), hybrid, {"prompt": "baseline"}).options.prompt == "baseline"

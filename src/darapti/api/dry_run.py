@@ -13,4 +13,4 @@ def dry_run(*models: str | Path, **options: Any) -> Costs:
     """Items, tokens and memory for `evaluate`. No weights are fetched."""
     settings = Options(**options)
     names = list(map(str, models)) if settings.server else expand_presets(models)
-    return Costs([cost(open_backend(name, settings), settings.items()) for name in names])
+    return Costs([cost(open_backend(name, settings), settings.build_items()) for name in names])

@@ -74,7 +74,7 @@ def _evaluate_and_capture(
     from darapti.asking.local import Local  # Late, so that a server needs no torch.
     from darapti.runs.capture import Capture, chosen_positions
 
-    local, items = Local.open(model, options), options.items()
+    local, items = Local.open(model, options), options.build_items()
     local.check(items)
     chosen = local.sites.select(sites)
     local.resume(held_run(out))

@@ -85,7 +85,7 @@ def _donor(taker: Bench, source: str | Path) -> Bench:
     one, other = giver.subject, taker.subject
     alike = one.sites.by_name == other.sites.by_name and all(
         one.chat.tokens(text) == other.chat.tokens(text)
-        for text in (prompt.text for prompt in other.encode(taker.options.items()[:1]))
+        for text in (prompt.text for prompt in other.encode(taker.options.build_items()[:1]))
     )
     bases = []
     for bench in (giver, taker) if alike else ():

@@ -55,14 +55,14 @@ def probe(
     elif settings.triplets is None:
         settings = replace(settings, triplets=TRIPLETS)
     subject = Local.open(model, settings)
-    subject.check(settings.items())
+    subject.check(settings.build_items())
     usual = (*USUAL, "verdict") if subject.reasons else USUAL
     names = listed(usual if contrasts is None else contrasts, "contrasts")
     own = _own_labels(labels, names)
     chosen, at = subject.sites.select(listed(sites, "sites")), chosen_positions(subject, positions)
     origin = source.identity(subject) if source else {}
     with claim(subject, out, items_identity(subject) | origin) as folder:
-        items = settings.items(readings="stance" in names)
+        items = settings.build_items(readings="stance" in names)
         if source:
             items = _copy_traces(source, folder, items)
         capture = Capture(folder, subject, chosen, at)

@@ -61,7 +61,7 @@ def plan(
 
 def dry_run_study(models: Sequence[str], options: dict[str, Any], *, same_text: bool) -> Costs:
     planned = plan(models, options, same_text=same_text)
-    return Costs([cost(local, local.options.items()) for _, local, _ in planned])
+    return Costs([cost(local, local.options.build_items()) for _, local, _ in planned])
 
 
 def study(
@@ -73,7 +73,7 @@ def study(
     """
     planned = plan(models, options, same_text=same_text)
     for _, benchmark, _ in planned:
-        benchmark.check(benchmark.options.items())
+        benchmark.check(benchmark.options.build_items())
         benchmark.sites.select(["resid"])
     identity = {
         "kind": "comparison",

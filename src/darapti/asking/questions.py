@@ -59,7 +59,7 @@ class Task:
             partial(read_reply, answers=asking.answers),
             {code: asking.labels(code) for code in codes},
             {code: asking.lead_in(code) for code in codes},
-            spread(item for item in options.items() if not item.sample),
+            spread(item for item in options.build_items() if not item.sample),
         )
 
 

@@ -75,7 +75,7 @@ class Bench:
             raise UserError("--traces applies to --thinking replay, in a model that reasons.")
         if subject.interventions:
             raise UserError("`patch` and `steer` make their own edits. Leave `intervene` first.")
-        subject.check(options.items())
+        subject.check(options.build_items())
         return cls(subject, options, way if subject.reasons else WAYS[options.generate], saved)
 
     @property

@@ -7,9 +7,15 @@ from functools import cache, lru_cache
 from os.path import commonprefix
 from typing import Any, ClassVar, Self
 
-from darapti.logic.entailment import follows
 from darapti.logic.notations import NATURAL, NOTATIONS
-from darapti.logic.propositions import LOGICS, TERMS, Logic, Proposition, predicate_names
+from darapti.logic.propositions import (
+    LOGICS,
+    TERMS,
+    Logic,
+    Proposition,
+    counter_model,
+    predicate_names,
+)
 from darapti.stimuli.item import Item
 from darapti.stimuli.languages import languages
 from darapti.stimuli.stock import Draw
@@ -106,7 +112,7 @@ class Categorical(Item):
 
 @cache
 def _labels(premises: frozenset[Proposition], last: Sentence) -> Mapping[Logic, bool | None]:
-    return {logic: follows(list(premises), last.proposition, logic) for logic in LOGICS}
+    return {logic: counter_model(premises, last.proposition, logic) is None for logic in LOGICS}
 
 
 def triplet_of(row: Mapping[str, Any]) -> Triplet:

@@ -2,24 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from darapti.errors import UserError
 from darapti.lists import listed
 from darapti.logic.notations import NATURAL
 from darapti.logic.propositions import LOGICS
-from darapti.progress import note
+from darapti.progress import note_once
 from darapti.stimuli import default_set
 from darapti.stimuli.categorical import Categorical
 from darapti.stimuli.crossed import Crossed
 from darapti.stimuli.item import Item
 from darapti.stimuli.one_premise import OnePremise
+from darapti.stimuli.own import Own
 from darapti.stimuli.stock import Draw, draws
 from darapti.stimuli.syllogisms import Syllogism
 from darapti.stimuli.triplets import Triplet
 
 BUILT_IN: tuple[type[Categorical], ...] = (Syllogism, OnePremise, Crossed)
-FAMILIES: dict[str, type[Item]] = {family.family: family for family in BUILT_IN}
+FAMILIES: dict[str, type[Item]] = {family.family: family for family in (*BUILT_IN, Own)}
 SPANS = (
     *dict.fromkeys(span for family in BUILT_IN for span in family.spans if span != "conclusion"),
     "conclusion",
@@ -79,11 +79,8 @@ class Selection:
         for cause in causes:
             if not items:
                 raise UserError(f"These {cause}")
-            _note_once(f"Some {cause}")
+            note_once(f"Some {cause}")
         return items
-
-
-_note_once = cache(note)
 
 
 def build_items(

@@ -65,6 +65,11 @@ class Item(ABC):
         return f"{self.stem}{reading}{sample}"
 
     @property
+    def as_written(self) -> Text | None:
+        """The whole argument, if it is not to be laid out as premises and a conclusion."""
+        return None
+
+    @property
     def premises(self) -> tuple[str, ...]:
         return tuple(sentence.string for sentence in self.sentences()[:-1])
 

@@ -1,7 +1,7 @@
 """The options that choose the items and their prompt."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,22 +11,40 @@ from darapti.files import read_text
 from darapti.lists import listed
 from darapti.logic.forms import FORMS
 from darapti.logic.notations import NATURAL, notation_name
+from darapti.logic.propositions import LOGICS
 from darapti.rows import digest
 from darapti.stimuli.answers import read_answers
 from darapti.stimuli.families import Selection
 from darapti.stimuli.item import Item
 from darapti.stimuli.languages import language_code
 from darapti.stimuli.names import Name
+from darapti.stimuli.own import Own
+from darapti.stimuli.own_file import read_items
 from darapti.stimuli.prompts import Prompt
 from darapti.stimuli.stock import Draw, draws
 from darapti.stimuli.syllogisms import Pattern, Syllogism, select_patterns
 from darapti.stimuli.triplets import Triplet, balanced_sample, read_triplets, triplets_of_languages
 
-OF_THE_BENCHMARK = ("terms", "triplets", "forms", "prompt", "wording", "template", "answers")
+OF_THE_BENCHMARK = (
+    "items",
+    "columns",
+    "terms",
+    "triplets",
+    "forms",
+    "prompt",
+    "wording",
+    "template",
+    "answers",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ItemOptions:
+    items: Path | None = None
+    """A table of your own arguments, in place of the benchmark's: premises and conclusion, or
+    argument; perhaps label, group, id and language; and any other columns."""
+    columns: str | None = None
+    """The names that --items has for those columns, as in argument=syllogism,label=validity."""
     terms: Path | None = None
     """A table of your own triplets, with the columns minor, middle, major, language and empty."""
     triplets: int | None = None
@@ -49,7 +67,14 @@ class ItemOptions:
 
     def __post_init__(self) -> None:
         require_positive(triplets=self.triplets)
-        _ = self.asking, self.selection, self.sample  # Mistakes show before any model is touched.
+        # Mistakes show before any model is touched.
+        if self.items:
+            self.require_defaults(("terms", "triplets", "forms", "notation"), "to --items")
+            for item in {frozenset(item.mentions): item for item in self.own_items}.values():
+                self.asking.question(item)
+        else:
+            self.require_defaults(["columns"], "without --items")
+            _ = self.asking, self.selection, self.sample
 
     @cached_property
     def notations(self) -> list[str]:
@@ -78,12 +103,25 @@ class ItemOptions:
     @property
     def positions(self) -> list[str]:
         """The names of the spans that the items have."""
+        if self.items:
+            spans = (span for item in self.own_items for span in item.wording.shown.ends)
+            return list(dict.fromkeys(spans))
         return self.selection.spans
 
     @cached_property
+    def own_items(self) -> list[Own]:
+        return read_items(self.items, self.columns, self._named_languages) if self.items else []
+
+    @cached_property
     def language_codes(self) -> list[str]:
+        if self.items:
+            return sorted({item.language for item in self.own_items})
+        return self._named_languages or sorted({t.language for t in self.all_triplets})
+
+    @property
+    def _named_languages(self) -> list[str]:
         if self.languages is None:
-            return sorted({triplet.language for triplet in self.all_triplets})
+            return []
         return sorted({language_code(name) for name in listed(self.languages, "languages")})
 
     @cached_property
@@ -94,6 +132,8 @@ class ItemOptions:
 
     @cached_property
     def sample(self) -> list[Triplet]:
+        if self.items:
+            return []
         return balanced_sample(self.all_triplets, self.language_codes, self.triplets)
 
     @cached_property
@@ -104,17 +144,26 @@ class ItemOptions:
     def _draws_by_id(self) -> dict[tuple[str, str], Draw]:
         return {(triplet.id, triplet.language): draw for triplet, draw in self.draws.items()}
 
+    @cached_property
+    def _own_by_id(self) -> dict[str, Own]:
+        return {item.id: item for item in self.own_items}
+
     def item(self, id: str) -> Item | None:
         """The item with this id, in the sample or not. None for a text that is no id."""
+        if self.items:
+            return self._own_by_id.get(id)
         if not (name := Name.read(id)):
             return None
         if not (draw := self._draws_by_id.get((name.triplet, name.language))):
             raise UserError(f"The terms have no triplet '{name.triplet}/{name.language}'.")
         return name.item(draw)
 
-    def items(self, *, readings: bool = False) -> list[Item]:
+    def build_items(self, *, readings: bool = False) -> list[Item]:
         """With `readings`, items are also asked under each stated logic."""
-        return self.items_of(self.sample, readings=readings)
+        if not self.items:
+            return self.items_of(self.sample, readings=readings)
+        stated = (None, *LOGICS) if readings else (None,)
+        return [replace(i, reading=r) if r else i for i in self.own_items for r in stated]
 
     def items_of(self, triplets: Sequence[Triplet], *, readings: bool = False) -> list[Item]:
         """The chosen forms on some of `all_triplets`, which need not be the sample."""
@@ -138,13 +187,22 @@ class ItemOptions:
             "wording": self.wording,
             "template": asking.template,
             "languages": self.language_codes,
-            "forms": self.selection.names,
-            "terms": digest([astuple(triplet) for triplet in self.all_triplets]),
+            **self._content,
             "prompts": {
                 item.language: asking.question(item, completion=completion).string
                 for item in examples
             },
         }
+
+    @cached_property
+    def _content(self) -> dict[str, Any]:
+        if self.items:
+            read = [
+                (i.id, i.group, i.language, i.wording.marked, i.factors) for i in self.own_items
+            ]
+            return {"items": digest(read)}
+        terms = [astuple(triplet) for triplet in self.all_triplets]
+        return {"forms": self.selection.names, "terms": digest(terms)}
 
     def require_defaults(self, names: Iterable[str], reason: str) -> None:
         for name in names:

@@ -73,7 +73,7 @@ class Prompt:
         comma = FIELD.split(words["prior_check"])[2]
         fields: dict[str, Text | str] = {r: comma.join(ts) for r, ts in item.mentions.items()}
         fields["premises"], fields["conclusion"] = self._sides(item)
-        fields["argument"] = fill(words["argument"], fields)
+        fields["argument"] = item.as_written or fill(words["argument"], fields)
 
         reading = language["readings"][item.reading] if item.reading else ""
         if self.template is None:
@@ -87,6 +87,11 @@ class Prompt:
             template += "\n" + words["trigger"]
         elif completion and not template.endswith(words["answer"]):
             template += "\n" + words["answer"]
+        if missing := set(FIELD.findall(template)) - set(fields):
+            raise UserError(
+                f"The prompt names the {min(missing)} term, which the item {item.id} lacks. Give "
+                "its file the columns minor, middle and major, or use another prompt."
+            )
         return fill(template, fields)
 
     def _manner(self, code: str) -> str:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product, zip_longest
 
-from darapti.logic.entailment import follows, wider_terms
-from darapti.logic.propositions import Proposition, there_are
+from darapti.logic.propositions import Proposition, counter_model, there_are
 from darapti.rows import digest
 
 CHAINS = (1, 2, 3, 4)
@@ -51,25 +50,24 @@ class Schema:
     @cached_property
     def needs(self) -> str:
         """The term whose existence makes it valid in modern logic."""
-        (role,) = (
-            role
-            for role in self.roles
-            if follows([*self.premises, there_are(role)], self.conclusion, "modern")
-        )
+        (role,) = (role for role in self.roles if self._gives(role, self.conclusion))
         return role
 
     @cached_property
     def bystander(self) -> str | None:
         """The last term whose existence does not bring that of S with it, if there is one."""
-        apart = [role for role in self.roles if "S" not in wider_terms(self.premises, role)]
+        apart = [role for role in self.roles if not self._gives(role, there_are("S"))]
         return apart[-1] if apart else None
+
+    def _gives(self, existing: str, conclusion: Proposition) -> bool:
+        return counter_model([*self.premises, there_are(existing)], conclusion, "modern") is None
 
 
 def _of_length(chain: int) -> Iterator[Schema]:
     kinds, directions = product("AE", repeat=chain), product("fb", repeat=chain)
     for premises, ways, conclusion in product(kinds, directions, "IO"):
         schema = Schema("".join(premises) + conclusion, "".join(ways))
-        if follows(schema.premises, schema.conclusion, "traditional"):
+        if counter_model(schema.premises, schema.conclusion, "traditional") is None:
             yield schema
 
 
