@@ -48,7 +48,8 @@ def commands(setting):
         transformers.AutoModelForCausalLM.from_config(config).save_pretrained("model")
         tokenizer.save_pretrained("model")
         terms = darapti.terms.nonsense("terms.csv", triplets=setting.triplets, languages="en,zh")
-        one = ("--triplets", 1, "--languages", "en")
+        forms = ("--forms", setting.forms)
+        one = ("--triplets", 1, "--languages", "en", *forms)
         return {
             "--help": shell("--help"),
             "check": shell("check", ARGUMENT),
@@ -56,11 +57,13 @@ def commands(setting):
             "translate FOLIO": shell("translate", folio, "--to", "all", "--out", "all.jsonl"),
             "evaluate one": shell("evaluate", "model", *one, "--out", "one"),
             "report one": shell("report", "one"),
-            "evaluate many": shell("evaluate", "model", "--terms", terms, "--out", "many"),
+            "evaluate many": shell("evaluate", "model", "--terms", terms, *forms, "--out", "many"),
             "report many": shell("report", "many"),
             "API check": python(darapti.check, ARGUMENT),
             "API check FOLIO": python(darapti.check, folio),
-            "API evaluate one": python(darapti.evaluate, "model", triplets=1, languages="en"),
+            "API evaluate one": python(
+                darapti.evaluate, "model", triplets=1, languages="en", forms=setting.forms
+            ),
             "API report one": python(darapti.report, "one"),
             "rows": Path("many/responses.jsonl").read_bytes().count(b"\n"),
         }

@@ -15,8 +15,7 @@ from darapti.engine.sampling import Sampling
 
 
 def _ours(subject, items, sites=()):
-    prompts = subject.encode(items)
-    queries = [subject.query(i, p, ["answer"]) for i, p in zip(items, prompts, strict=True)]
+    queries = [subject.query(prompt, ["answer"]) for prompt in subject.encode(items)]
     return scoring.score(subject.model(), queries, sites=sites)
 
 
@@ -25,7 +24,7 @@ def score(setting):
     from lm_eval.models.huggingface import HFLM
 
     subject = setting.subject
-    labels = subject.labels(setting.language)
+    labels = setting.labels
     peer = HFLM(setting.plain_model(), tokenizer=subject.chat.tokenizer, batch_size=16)
 
     def harness(prompts):
@@ -46,7 +45,7 @@ def _beside(setting, name, peer):
     prompts = subject.encode(items)
     margins, theirs = timed(peer, prompts)
     scores, ours = timed(lambda part: _ours(subject, part), items)
-    stems = scoring.Query((), subject.labels(setting.language)).stems
+    stems = scoring.Query((), setting.labels).stems
     limit = setting.limit([prompt.tokens + stem for prompt in prompts for stem in stems])
     error = (scores.margins - margins).abs().max()
     return compared(name, ours, theirs, len(items), error, share_of_limit=limit / ours)
@@ -83,7 +82,7 @@ def _batched(model, prompts, labels, cached=0):
 
 def cache(setting):
     """transformers, with the keys and values of each triplet's common prefix reused by hand."""
-    model, labels = setting.plain_model(), setting.subject.labels(setting.language)
+    model, labels = setting.plain_model(), setting.labels
     size = len(setting.options.patterns)
 
     def reusing(encoded):
@@ -98,7 +97,7 @@ def cache(setting):
 def unshared(setting):
     """Random prompts of 40 to 200 tokens, beside plain batches."""
     subject, model, draw = setting.subject, setting.plain_model(), Random(0)
-    labels, count = subject.labels(setting.language), 16 * setting.triplets
+    labels, count = setting.labels, 16 * setting.triplets
     prompts = [
         tuple(draw.choices(range(100, 20000), k=draw.randint(40, 200))) for _ in range(count)
     ]

@@ -33,6 +33,7 @@ class Setting:
         return Options(
             dtype=self.dtype,
             device="cpu",
+            prefill="",
             languages=self.language,
             prompt=self.prompt,
             forms=self.forms,
@@ -43,6 +44,10 @@ class Setting:
     @cached_property
     def subject(self):
         return Local.open(self.model, self.options)
+
+    @cached_property
+    def labels(self):
+        return self.subject.encode(self.options.items()[:1])[0].labels
 
     def plain_model(self):
         """A copy of its own for the peer, as transformers loads it."""

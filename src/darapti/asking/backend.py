@@ -128,8 +128,14 @@ class Backend(ABC):
     def read(self, reply: str, language: str, *, finished: bool, thought: bool = False) -> Row:
         """The fields of a reply. `thought` says that a server kept some reasoning to itself."""
         reading = self.task.read(reply, finished=finished, language=language)
-        fields = {"reply": reply, "finished": finished}
-        fields |= {"verdict": reading.verdict, "status": reading.status}
+        # A reply may end by itself with its thinking still open.
+        status = "unclear" if finished and reading.status == "truncated" else reading.status
+        fields = {
+            "reply": reply,
+            "finished": finished,
+            "verdict": reading.verdict,
+            "status": status,
+        }
         if self.mode == "thinking":
             fields["thought"] = thought or bool(split_reply(reply)[0])
         return fields

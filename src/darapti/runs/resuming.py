@@ -59,7 +59,7 @@ class Unfinished:
 
     def __str__(self) -> str:
         of = f" of {self.planned:,}" if self.planned and self.planned > self.rows else ""
-        errors = f", and {self.failed:,} requests failed ({self.error})" if self.failed else ""
+        errors = f", and {self.failed:,} more failed ({self.error})" if self.failed else ""
         return (
             f"This run is unfinished, so it has no finding: it holds {self.rows:,}{of} rows"
             f"{errors}. Run the same command to resume it."
