@@ -77,7 +77,10 @@ def tree_is_exact(model: "Model", trunk: int) -> bool:
     except Exception as objection:  # Whatever the architecture objects to, plain batches work.
         cause = f"{type(objection).__name__}: {' '.join(str(objection).split())[:100]}"
     else:
-        if error <= max(1e-4, 2 * torch.finfo(model.module.dtype).eps):
+        training = torch.is_autocast_enabled(model.module.device.type)
+        if error <= max(
+            1e-4, 2 * torch.finfo(torch.bfloat16 if training else model.module.dtype).eps
+        ):
             return True
         cause = "that would change its results"
     _tell(type(model.module).__name__, cause)

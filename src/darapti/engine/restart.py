@@ -12,7 +12,7 @@ from torch import Tensor
 
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.rope import Rope
-from darapti.engine.scoring import Query, score
+from darapti.engine.scoring import Query, Scores, score
 from darapti.engine.sites import Site
 from darapti.engine.tree import Tokens, overlap
 
@@ -65,9 +65,12 @@ class CleanPass:
         return self.margins([self.query], (), len(self._residuals) - 1)[0]
 
     def margins(self, variants: Sequence[Query], edits: Sequence[Edit], layer: int) -> list[float]:
+        return self.scores(variants, edits, layer).margins.tolist()
+
+    def scores(self, variants: Sequence[Query], edits: Sequence[Edit], layer: int) -> Scores:
         """Each variant is the prompt with marks. No edit may act below `layer` or off a mark."""
         arrange = partial(self._restart, layer)
-        return score(self.model, variants, edits=edits, arrange=arrange).margins.tolist()
+        return score(self.model, variants, edits=edits, arrange=arrange)
 
     def _restart(self, layer: int, layout: Layout) -> Layout:
         origins = np.zeros(layout.tokens.size, np.int64)
