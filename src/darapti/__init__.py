@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from darapti.asking.edits import intervene as intervene
     from darapti.behaviour.published import published as published
     from darapti.errors import UserError as UserError
-    from darapti.probing.directions import load_direction as load_direction
+    from darapti.probing.probed import load_direction as load_direction
     from darapti.results.opening import load as load
     from darapti.results.opening import report as report
 
@@ -30,7 +30,7 @@ _MODULES = {verb: f"api.{verb}" for verb in _VERBS.split()} | {
     "UserError": "errors",
     "intervene": "asking.edits",
     "load": "results.opening",
-    "load_direction": "probing.directions",
+    "load_direction": "probing.probed",
     "published": "behaviour.published",
     "report": "results.opening",
 }

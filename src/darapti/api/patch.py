@@ -15,7 +15,7 @@ from darapti.engine.sites import HOOKS, Site
 from darapti.errors import Unrelated, UserError, require_choice
 from darapti.lists import listed
 from darapti.options import Options
-from darapti.probing.directions import load_direction
+from darapti.probing.probed import load_direction
 from darapti.results.base import Result
 from darapti.results.causal import Patching
 from darapti.runs.folder import Folder, digest, plain

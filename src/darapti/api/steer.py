@@ -16,13 +16,12 @@ from darapti.causal.trials import Bench, held_out
 from darapti.errors import UserError, require_choice
 from darapti.lists import listed
 from darapti.options import Options
-from darapti.probing.contrasts import CONTRASTS, Design, examples
-from darapti.probing.directions import Direction, load_direction
-from darapti.probing.search import Place
+from darapti.probing.directions import Direction
+from darapti.probing.places import Place
+from darapti.probing.probed import Probed, load_direction
 from darapti.progress import note, progress
 from darapti.results.base import Result
 from darapti.results.causal import Steering
-from darapti.runs.activations import Activations
 from darapti.runs.folder import Folder, Row, digest, plain
 from darapti.stimuli.families import SPANS
 from darapti.stimuli.item import Item
@@ -162,20 +161,12 @@ def _direction(probed: Folder, contrast: str, site: str | None, position: str | 
 
 def _eraser(probed: Folder, direction: Direction) -> Callable[[torch.Tensor], torch.Tensor] | None:
     """LEACE (Belrose et al., 2023), fitted on the examples that the direction was."""
-    probes = probed.read_json("probes.json")
-    store = Activations(probed.path / "activations" / probes["dtype"])
-    name = Place(direction.site, direction.position).key
-    rows = [
-        row
-        for row in probed.rows()
-        if row["triplet"] in probes["splits"]["fit"]
-        and not store.lacks(row["id"], frozenset([name]))
-    ]
-    if not rows or direction.contrast not in CONTRASTS or direction.contrast == "stance":
-        note("Erasure is left out: it needs stored activations, and labels for single items.")
+    place = Place(direction.site, direction.position)
+    try:
+        activations, labels = Probed.open(probed.path, direction.contrast).training(place)
+    except UserError as reason:
+        note(f"Erasure is left out: {reason}.")
         return None
-    table = Design.of(direction.contrast, examples(rows)).table.dropna(subset="label")
-    activations = torch.from_numpy(store.read(name, table.id.tolist())).flatten(1)
     with warnings.catch_warnings(action="ignore"):  # It uses a part of torch that is deprecated.
         from concept_erasure import LeaceEraser
-    return LeaceEraser.fit(activations, torch.tensor(table.label.to_numpy(), dtype=torch.float32))
+    return LeaceEraser.fit(torch.from_numpy(activations), torch.from_numpy(labels))

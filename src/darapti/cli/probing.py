@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import darapti
 from darapti.cli.shared import OUTPUT, Output, Shared, app, given, show
 
 
@@ -15,7 +14,9 @@ def probe(
     sites: str = "resid",
     positions: str | None = None,
     labels: Path | None = None,
+    estimator: str | None = None,
     traces: Path | None = None,
+    dry_run: bool = False,
     output: Output = OUTPUT,
     options: Shared = None,
 ) -> None:
@@ -23,15 +24,20 @@ def probe(
 
     Args:
         model: A Hugging Face name or a folder, as NAME[@REVISION][:base|:instruct|:thinking].
-        contrasts: From existence, needs-import, paper (the default three), stance, verdict,
-            validity, emptiness, or a column of --labels.
+        contrasts: From subject-exists, existence, needs-import, paper (the default four), stance,
+            verdict, validity, emptiness, or a true-or-false column of --items or --labels.
         sites: From resid, attn, mlp, heads, or names such as blocks.12.hook_resid_post.
-        positions: Roles such as existence-premise, conclusion or answer (the default), or all.
+        positions: Spans such as subject, predicate or answer, those that your items mark, or all.
         labels: A table with item ids and your own true-or-false columns.
+        estimator: The probe: ridge, mean-difference, logistic, or a scikit-learn class such as
+            sklearn.svm.LinearSVC.
         traces: A run of generated replies, as from a server, to replay. --forms narrows it.
+        dry_run: Show items, tokens and memory, and fetch no weights.
     """
-    result = darapti.probe(
-        model, out=output.out, contrasts=contrasts, sites=sites, positions=positions,
-        labels=labels, traces=traces, **given(options),
+    from darapti.api.probe import plan_probe, run_probe
+
+    plan = plan_probe(
+        model, output.out, traces, given(options),
+        contrasts=contrasts, sites=sites, positions=positions, labels=labels, estimator=estimator,
     )  # fmt: skip
-    show(result, output.json)
+    show(plan.costs() if dry_run else run_probe(plan, output.out), output.json)

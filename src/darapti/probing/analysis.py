@@ -1,127 +1,81 @@
-"""Everything that `probe` reports on one run's activations."""
+"""Search one run's activations for each contrast's direction."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
+from darapti.probing.detection import detection_limit
+from darapti.probing.places import Place
+from darapti.probing.records import ContrastResult, Measured
+from darapti.probing.search import CannotTell, Contrast, Examples, Search, Settings, Store
+from darapti.resampling import Floats
 
-from darapti.probing import controls, rivals
-from darapti.probing.contrasts import RIVALS, Design
-from darapti.probing.decoys import MOST_EFFECT, Decoys
-from darapti.probing.folds import ESTIMATORS, Folds
-from darapti.probing.search import (
-    ALPHA,
-    Place,
-    Scan,
-    cannot_tell,
-    judge,
-    obstacle,
-    onset,
-    visit,
-)
-from darapti.resampling import Floats, ratio
-from darapti.runs.activations import Activations
+_FAILURES = {
+    "null": "it does not beat the null",
+    "foil shares": "a foil may carry half of its signal or more",
+    "intact chains": "it does not hold on intact chains",
+    "surface": "it does not beat a baseline that reads only the text",
+    "the text so far": "it does not beat a baseline that reads the thinking so far",
+    "decoys": "it also fires on decoys",
+}
+
+
+def cannot_tell(reason: object, measured: Measured | None = None) -> ContrastResult:
+    return {"found": False, "status": "cannot tell", "reason": str(reason), **(measured or {})}
+
+
+def sharing_alpha(settings: Settings, contrasts: Sequence[Contrast]) -> Settings:
+    family = sum(contrast.shares_alpha and not contrast.never_counts for contrast in contrasts)
+    return replace(settings, family=max(1, family))
 
 
 @dataclass
 class Analysis:
-    table: Any
-    store: Activations
-    random_store: Activations
-    places: Sequence[Place]
-    seed: int = 0
-    answer_direction: Floats | None = None
-    texts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For each step of thinking, each item's text so far."""
+    store: Store
+    settings: Settings = field(default_factory=Settings)
     directions: dict[str, Floats] = field(default_factory=dict)
+    examples: dict[str, Examples] = field(default_factory=dict)
 
-    def run(self, designs: Sequence[Design]) -> dict[str, dict[str, Any]]:
-        """The contrasts that can count share the error rate, and get the shuffles that it needs."""
-        family = max(1, sum(design.name != "paper" for design in designs))
-        shuffles = 100 * max(2, family) - 1
-        return {design.name: self._contrast(design, ALPHA / family, shuffles) for design in designs}
-
-    def _contrast(self, design: Design, alpha: float, shuffles: int) -> dict[str, Any]:
-        if reason := obstacle(design):
+    def run(self, contrast: Contrast, examples: Any, places: Sequence[Place]) -> ContrastResult:
+        try:
+            search = contrast.search(examples, self.settings)
+        except CannotTell as reason:
             return cannot_tell(reason)
-        counts = design.name != "paper"
-        folds = Folds(design, shuffles=shuffles * counts, seed=self.seed)
-        plain = Folds(design, seed=self.seed)
-        scan = Scan({})
-        for place, activations in visit(design, self.store, self.places, "Probing"):
-            scan.outcomes[place] = folds.score(activations)
-            for name, vector in plain.directions(activations).items():
-                self.directions[place.direction_key(design.name, name)] = vector
-            if design.name == "existence":
-                scan.barred[place] = self._decoy_effects(place, "choose") >= MOST_EFFECT
-        if not scan.outcomes:
-            return cannot_tell("its items have none of the positions that were asked for")
-        untrained = visit(design, self.random_store, self.places, "Probing random weights")
-        random = Scan({place: plain.score(activations) for place, activations in untrained})
-        result = judge(folds, scan, random, alpha=alpha, seed=self.seed)
-        if not counts:
-            reason = (
-                "the 9 are the only forms of the 24 with one 'Some', so counting words solves it"
+        measurements = {}
+        for place, activations in search.visit(self.store, places, f"Probing {contrast.name}"):
+            measurements[place] = search.measure(activations)
+            for estimator, vector in search.directions(activations).items():
+                self.directions[place.direction_key(contrast.name, estimator)] = vector
+        if not measurements:
+            return cannot_tell("some of its items lack each of the positions that were asked for")
+        self.examples[contrast.name] = search.examples
+        measured = search.describe(measurements, self.store)
+        measured["estimators"] = [estimator.name for estimator in search.estimators]
+        if why := contrast.never_counts:
+            return {"found": False, "status": "never counts", "reason": why, **measured}
+        if all(measured["checks"].values()):
+            measured["detection_limit"] = None
+            return {"found": True, "status": "found", "reason": "it passes every check", **measured}
+        return self._not_found(search, measurements, measured)
+
+    def _not_found(
+        self, search: Search[Any], measurements: dict[Place, Any], measured: Measured
+    ) -> ContrastResult:
+        """ "None found" is said only where some direction would have been."""
+        measured["detection_limit"] = None
+        try:
+            search.require_support(measurements)
+        except CannotTell as reason:
+            return cannot_tell(reason, measured)
+        measured |= detection_limit(search, measurements, self.store, self.settings.seed)
+        failed = next(name for name, passed in measured["checks"].items() if not passed)
+        why = _FAILURES.get(failed, f"it fails against {failed}")
+        if measured["detection_limit"] is not None:
+            return {"found": False, "status": "none found", "reason": why, **measured}
+        if measured.get("surface_auroc", 0) >= 0.8:
+            return cannot_tell(
+                f"the text alone explains it (AUROC {measured['surface_auroc']:.2f}), so no "
+                "direction of any size would count",
+                measured,
             )
-            return {"found": False, "status": "never counts", "reason": reason, **result}
-
-        place, estimator = scan.chosen
-        if design.name == "existence":
-            result["decoy_effect"] = effect = self._decoy_effects(place, "test")[estimator]
-            result["checks"]["decoys"] = bool(effect < MOST_EFFECT)
-        if design.name == "needs-import":
-            result["valid_level"] = self._valid_level(place, estimator)
-        activations = place.pick(design.read(self.store, place.key))
-        result["rivals"] = rivals.overlap(
-            plain, activations, estimator, self._rivals(design, place)
-        )
-        result["transfer"] = rivals.transfer(design, activations, estimator, self.seed)
-        result["text"] = {
-            step: controls.text_auroc(plain, [texts[id] for id in design.table.id])
-            for step, texts in self.texts.items()
-        }
-        if failed := [name for name, passed in result["checks"].items() if not passed]:
-            if result["threshold"] >= 1:
-                return result | cannot_tell(
-                    "even a perfect probe would not beat the null on so few forms and triplets"
-                )
-            if failed == ["decoys"] and np.isnan(result["decoy_effect"]):
-                return result | cannot_tell("the sample has no controls with existence premises")
-            reason = f"it fails against {', '.join(failed)}"
-            return {"found": False, "status": "none found", "reason": reason, **result}
-        result["onset"] = onset(folds, scan, result["threshold"])
-        result["decodable"] = onset(folds, Scan(scan.outcomes), result["threshold"])
-        return {"found": True, "status": "found", "reason": "it passes every control", **result}
-
-    @cached_property
-    def _decoys(self) -> Decoys:
-        return Decoys(self.table)
-
-    def _decoy_effects(self, place: Place, split: str) -> Floats:
-        activations = place.pick(self.store.read(place.key, self._decoys.ids))
-        vectors = (self.directions[place.direction_key("existence", name)] for name in ESTIMATORS)
-        return np.array([self._decoys.effect(activations @ vector, split) for vector in vectors])
-
-    def _valid_level(self, place: Place, estimator: int) -> float:
-        """Where the 15 lie along `needs-import`, with the controls at 0 and the 9 at 1."""
-        table = self.table.query("split == 'test' and reading == '' and existence == ''")
-        vector = self.directions[place.direction_key("needs-import", ESTIMATORS[estimator])]
-        along = place.pick(self.store.read(place.key, table.id.tolist())) @ vector
-        means = table.assign(along=along).groupby(table.kind.replace("matched", "control")).along
-        control, valid, contested = means.mean().reindex(["control", "valid", "contested"])
-        return float(ratio(valid - control, contested - control))
-
-    def _rivals(self, design: Design, place: Place) -> dict[str, Floats]:
-        """Rival items have no existence premise, so at that position there is no rival."""
-        found = {}
-        for name in RIVALS:
-            rival = Design.of(name, self.table)
-            if name != design.name and not obstacle(rival):
-                activations = place.pick(rival.read(self.store, place.key))
-                if np.isfinite(activations).all():
-                    found[name] = Folds(rival).mean_differences(activations)[0]
-        if self.answer_direction is not None and place.head is None:
-            found["answer"] = self.answer_direction
-        return found
+        return cannot_tell(f"{why}, nor would a direction of any size in this sample", measured)

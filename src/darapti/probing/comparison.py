@@ -2,94 +2,111 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from typing import Any
-
-from safetensors.numpy import load_file
 
 from darapti.engine.readout import related
-from darapti.probing import across
-from darapti.probing.contrasts import Design, examples
-from darapti.probing.folds import ESTIMATORS, Folds
-from darapti.probing.search import Place, obstacle
+from darapti.errors import UserError
+from darapti.probing import across, stored
+from darapti.probing.contrasts import CONTRASTS, Own
+from darapti.probing.examples import argument_of, examples
+from darapti.probing.probed import Probed
+from darapti.probing.records import Compared, Pair, ProbeTransfer, Refusal, scanned
+from darapti.probing.search import CannotTell, Contrast, Settings
 from darapti.runs.activations import Activations
 from darapti.runs.folder import Folder, Row
 
-_COMPARED = ("existence", "needs-import", "stance", "validity")
+_LEFT_OUT = ("paper", "verdict", "emptiness")
 
 
 @dataclass(frozen=True)
-class _Probed:
+class _Run:
     name: str
-    manifest: Row
-    probes: Row
-    store: Activations
-    rows: dict[str, Row]
-    basis: Any
+    folder: Folder
 
-    @classmethod
-    def open(cls, name: str, folder: Folder) -> "_Probed":
-        probes = folder.read_json("probes.json")
-        store = Activations(folder.path / "activations" / probes["dtype"])
-        keys = frozenset(Place(s, p).key for s in probes["sites"] for p in probes["positions"])
-        probed = {id for split in probes.get("splits", {}).values() for id in split}
-        rows = {
-            row["id"]: row
-            for row in folder.rows()
-            if row["triplet"] in probed and not store.lacks(row["id"], keys)
-        }
-        basis = load_file(folder.path / "directions.safetensors")["basis"] if rows else None
-        return cls(name, folder.manifest, probes, store, rows, basis)
+    @cached_property
+    def contrasts(self) -> list[str]:
+        results = scanned(stored.read_probes(self.folder))
+        return [name for name in results if name not in _LEFT_OUT or results[name].get("own")]
+
+    @cached_property
+    def store(self) -> Activations:
+        return stored.activations_of(self.folder)
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        return {row["id"]: row for row in stored.rows_read(self.folder)}
+
+    def open(self, contrast: str) -> Probed:
+        try:
+            return Probed.open(self.folder.path, contrast)
+        except UserError as error:
+            raise CannotTell(str(error).rstrip(".")) from None
 
 
-def compare_directions(folders: Mapping[str, Folder]) -> Row:
-    runs = [_Probed.open(name, folder) for name, folder in folders.items()]
-    found: Row = {"pairs": [], "transfer": [], "refused": []}
-    for one, other in combinations(runs, 2):
-        names = {"one": one.name, "other": other.name}
-        shared = [row for id, row in one.rows.items() if id in other.rows]
-        if reason := _refusal(one, other, shared):
-            found["refused"].append({**names, "reason": reason})
-            continue
-        table, seed = examples(shared), one.manifest["seed"]
-        common = [
-            Place(site, position)
-            for site in one.probes["sites"]
-            for position in one.probes["positions"]
-            if site in other.probes["sites"] and position in other.probes["positions"]
-        ]
-        same_text = all(row["prompt"] == other.rows[row["id"]]["prompt"] for row in shared)
-        for name in _COMPARED:
-            results = [run.probes["contrasts"].get(name, {}) for run in (one, other)]
-            if not all("site" in result for result in results):
+def compare_directions(folders: Mapping[str, Folder]) -> Compared:
+    compared = Compared(pairs=[], transfer=[], refused=[])
+    for one, other in combinations([_Run(*entry) for entry in folders.items()], 2):
+        for contrast in (name for name in one.contrasts if name in other.contrasts):
+            try:
+                pair, transfers = _compare(contrast, one, other)
+            except CannotTell as reason:
+                refusal = Refusal(one=one.name, other=other.name, reason=str(reason))
+                compared["refused"] += [] if refusal in compared["refused"] else [refusal]
                 continue
-            design = Design.of(name, table)
-            if reason := obstacle(design):
-                found["refused"].append({**names, "reason": f"on the items they share, {reason}"})
-                continue
-            whole = [place for place in common if not place.site.endswith("hook_z")]
-            curves = across.cosines(design, one.store, other.store, whole, seed)
-            found["pairs"].append(
-                {**names, "contrast": name, "same_text": same_text, "curves": curves}
+            compared["pairs"].append(pair)
+            compared["transfer"] += transfers
+    return compared
+
+
+def _compare(name: str, one: _Run, other: _Run) -> tuple[Pair, list[ProbeTransfer]]:
+    runs = (one, other)
+    if not all(run.store.keys() for run in runs):
+        raise CannotTell("a run's activations are not on disk")
+    first, second = probed = [run.open(name) for run in runs]
+    if not related(first.basis, second.basis):
+        raise CannotTell("the models are unrelated, so their directions have no basis in common")
+    if not (places := [place for place in first.places if place in second.curves]):
+        raise CannotTell("the runs were probed at different sites or positions")
+    keys = frozenset(place.key for place in places)
+    shared = [
+        row
+        for id, row in one.rows.items()
+        if id in other.rows
+        and argument_of(row) == argument_of(other.rows[id])
+        and not any(run.store.lacks(id, keys) for run in runs)
+    ]
+    if not shared:
+        raise CannotTell("the runs share no items")
+    settings = Settings(seed=one.folder.manifest["seed"])
+    try:
+        search = _contrast(first, second).search(examples(shared), settings)
+    except CannotTell as reason:
+        raise CannotTell(f"on the items they share, {reason}") from None
+    curves = across.cosines(search, one.store, other.store, [p for p in places if p.head is None])
+    names, transfers = [estimator.name for estimator in search.estimators], []
+    for source, own in zip(runs, probed, strict=True):
+        place = own.chosen if own.chosen in places else max(places, key=own.validation)
+        estimator = names.index(own.estimator) if own.estimator in names else 0
+        read = {run.name: place.pick(search.read(run.store, place.key)) for run in runs}
+        for target in runs:
+            auroc = search.transfer(read[source.name], read[target.name], estimator)
+            transfers.append(
+                ProbeTransfer(contrast=name, source=source.name, target=target.name, auroc=auroc)
             )
-            folds = Folds(design, seed=seed)
-            for source, result in zip((one, other), results, strict=True):
-                place = Place(result["site"], result["position"], result["head"])
-                estimator = ESTIMATORS.index(result["estimator"])
-                for target in (one, other) if Place(place.site, place.position) in common else ():
-                    auroc = across.probe_transfer(
-                        folds, source.store, target.store, place, estimator
-                    )
-                    entry = {"source": source.name, "target": target.name, "auroc": auroc}
-                    found["transfer"].append({"contrast": name, **entry})
-    return found
+    same_text = _same_text(one, other, shared)
+    pair = Pair(one=one.name, other=other.name, contrast=name, same_text=same_text, curves=curves)
+    return pair, transfers
 
 
-def _refusal(one: _Probed, other: _Probed, shared: list[Row]) -> str | None:
-    if not one.rows or not other.rows:
-        return "a run's activations are not on disk"
-    if not related(one.basis, other.basis):
-        return "the models are unrelated, so their directions have no basis in common"
-    if not shared or one.manifest["terms"] != other.manifest["terms"]:
-        return "the runs share no items"
-    return None
+def _contrast(first: Probed, second: Probed) -> Contrast:
+    """A user's contrast is compared on the items that have one label in both runs."""
+    if first.contrast in CONTRASTS and not first.result.get("own"):
+        return CONTRASTS[first.contrast]
+    return Own(first.contrast, dict(first.labels.items() & second.labels.items()))
+
+
+def _same_text(one: _Run, other: _Run, shared: list[Row]) -> bool:
+    prompts = [(row.get("prompt"), other.rows[row["id"]].get("prompt")) for row in shared]
+    known = [a == b for a, b in prompts if a and b]
+    return bool(known) and all(known)

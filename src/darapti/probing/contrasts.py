@@ -1,137 +1,186 @@
-"""What a probe is asked to tell apart, and how its examples are grouped."""
+"""What a probe is asked to tell apart. A new contrast is a subclass and an entry in `CONTRASTS`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, cycle, zip_longest
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
 
-from darapti.behaviour.metrics import kind_of
-from darapti.logic.propositions import TERMS
-from darapti.resampling import Floats
-from darapti.runs.activations import Activations, Array
-from darapti.runs.folder import Row
+from darapti.logic.forms import FORMS
+from darapti.probing import baselines
+from darapti.probing.crossed import CrossedSearch
+from darapti.probing.decoys import Decoys
+from darapti.probing.design import Design
+from darapti.probing.estimators import ESTIMATORS, Estimator
+from darapti.probing.folds import Folds
+from darapti.probing.intervals import Bootstrap
+from darapti.probing.paired import TwoClasses
+from darapti.probing.records import HEADLINE, Measured
+from darapti.probing.search import CannotTell, Contrast, Settings
+from darapti.probing.sets import Sets
+from darapti.resampling import Floats, ratio
 
 _CONTROLS = ("control", "matched")
-# The kinds of item in the positive class, and in the negative one.
-_CLASSES = {
-    "existence": (("right",), ("wrong",)),
-    "needs-import": (("contested",), _CONTROLS),
-    "paper": (("contested",), ("valid",)),
-    "stance": (("contested",), ("valid", *_CONTROLS)),
-    "validity": (("valid",), _CONTROLS),
-}
-CONTRASTS = (*_CLASSES, "verdict", "emptiness")
-RIVALS = ("validity", "emptiness")
-LEAST_TRIPLETS = 8
-# A probe's cost is cubic in its examples, so triplets past this many go to the other splits.
-MOST_FITTED = 1024
-_SPLITS = ("fit", "fit", "test", "test", "choose", "choose", "fit", "test")
-
-
-def examples(rows: Sequence[Row]) -> Any:
-    """Rows as a frame, each triplet in one of three splits: to fit, to choose a site, to test."""
-    fields = ["id", "triplet", "language", "empty", *TERMS, "form", "existence", "reading"]
-    table = pd.DataFrame(
-        {field: [row[field] or "" for row in rows] for field in fields}
-        | {
-            "empty": [row["empty"] for row in rows],
-            "sample": [row["sample"] for row in rows],
-            "kind": [kind_of(row["form"], row["existence"]) for row in rows],
-            "verdict": [{"valid": 1, "invalid": 0}.get(row["verdict"], np.nan) for row in rows],
-            "length": [len(row["prompt"]) for row in rows],
-        }
-    )
-    table["family"] = table.triplet.map(_families(table))
-    halves = [sorted(set(part.family)) for _, part in table.groupby("empty")]
-    order = dict.fromkeys(filter(None, chain(*zip_longest(*halves))))
-    largest_contrast = table[table.reading == ""].kind.isin(["contested", *_CONTROLS])
-    sizes = table[table.reading == ""][largest_contrast].family.value_counts()
-    splits, fitted = {}, 0
-    for turn, (family, split) in enumerate(zip(order, cycle(_SPLITS))):
-        fitted += sizes.get(family, 0) * (split == "fit")
-        full = fitted > MOST_FITTED and turn >= len(_SPLITS)
-        splits[family] = "test" if split == "fit" and full else split
-    table["split"] = table.family.map(splits)
-    return table.sort_values("id", ignore_index=True)
-
-
-def _families(table: Any) -> dict[str, str]:
-    """Triplets that share a term must fall in one split, or the term would not be held out."""
-    linked = DisjointSet(sorted(set(table.triplet)))
-    first: dict[str, str] = {}
-    for triplet, *terms in table[["triplet", *TERMS]].drop_duplicates().to_numpy():
-        for term in terms:
-            linked.merge(first.setdefault(term.casefold(), triplet), triplet)
-    return {triplet: min(family) for family in linked.subsets() for triplet in family}
+LEAST_IN_CLASS = 6
 
 
 @dataclass(frozen=True)
-class Design:
-    name: str
-    table: Any
-    """One example a row, with its `label` (1, 0 or NaN) and the `block` it is compared within."""
-    unit: str
-    """`form` or `triplet`: what the labels belong to, and so what the null shuffles."""
+class SubjectExists(Contrast):
+    name: str = HEADLINE
+    shares_alpha = False
+    positions = ("subject", "predicate", "answer")
 
-    @classmethod
-    def of(cls, name: str, table: Any, own: Mapping[str, float] | None = None) -> "Design":
-        """`own` gives the labels, by item id, of a contrast that is not built in."""
-        table = _stated(table) if name == "stance" else table[table.reading == ""]
-        if own is not None:
-            table = table.assign(label=table.id.str.replace(r"#\d+$", "", regex=True).map(own))
-            table = table.dropna(subset="label")
-            by_form = (table.groupby(["form", "existence"]).label.nunique() == 1).all()
-        elif by_form := name in _CLASSES:
-            positive, negative = _CLASSES[name]
-            table = table[table.kind.isin([*positive, *negative])]
-            table = table.assign(label=table.kind.isin(positive))
-        elif name == "verdict":
-            table = table[table.kind == "contested"].assign(label=table.verdict)
-        else:
-            table = table[table.existence == ""].assign(label=table["empty"])
-        within = ["split", "language", "existence", "triplet" if by_form else "form"]
-        table = table.assign(
-            label=table.label.astype(float),
-            block=table.groupby(within).ngroup(),
-            # Only AAI-4 needs the major term, so that role cannot be held out.
-            counted=(table.existence != "major") | (name != "existence"),
+    def search(self, examples: Any, settings: Settings) -> CrossedSearch:
+        usual: Sequence[Estimator] = (ESTIMATORS["ridge"], ESTIMATORS["mean-difference"])
+        return CrossedSearch(Sets.of(examples), settings.estimators or usual, settings.seed)
+
+
+def _syllogisms(examples: Any, reading: str = "") -> Any:
+    return examples[(examples.family == "syllogism") & (examples.reading == reading)]
+
+
+@dataclass(frozen=True)
+class Kinds(TwoClasses):
+    """Some kinds of syllogism against others."""
+
+    positive: tuple[str, ...]
+    negative: tuple[str, ...]
+
+    def cells(self, examples: Any) -> Any:
+        table = _syllogisms(examples)
+        table = table[table.kind.isin([*self.positive, *self.negative])]
+        return table.assign(label=table.kind.isin(self.positive))
+
+
+@dataclass(frozen=True)
+class Paper(Kinds):
+    never_counts = (
+        "of the paper's 24 forms, only those that need import have one 'Some', so counting words "
+        "solves it"
+    )
+
+
+@dataclass(frozen=True)
+class Existence(Kinds):
+    def counted(self, table: Any) -> Any:
+        """Only AAI-4 needs the major term, so that role cannot be held out."""
+        return table.existence != "major"
+
+    def decoys(self, examples: Any) -> Decoys:
+        return Decoys(_syllogisms(examples))
+
+    def subsets(self, table: Any) -> dict[str, dict[str, Any]]:
+        roles = {term: table.existence == term for term in set(table.existence)}
+        return super().subsets(table) | {"needed term": roles}
+
+
+@dataclass(frozen=True)
+class _ByNeededTerm(Kinds):
+    def subsets(self, table: Any) -> dict[str, dict[str, Any]]:
+        needs = table.form.map(lambda form: FORMS[form].needs)
+        terms = {term: (needs == term) | (table.label == 0) for term in set(needs.dropna())}
+        return super().subsets(table) | {"needed term": terms}
+
+
+@dataclass(frozen=True)
+class NeedsImport(_ByNeededTerm):
+    @staticmethod
+    def _matched(folds: Folds) -> Any:
+        return (folds.design.table.kind == "matched").to_numpy()[folds.pairs].any(1)
+
+    def checks(self, bootstrap: Bootstrap, wins: Floats) -> dict[str, bool]:
+        matched = self._matched(bootstrap.folds)
+        return {"mood-matched controls": bootstrap.exceeds(wins, 0.5, matched)}
+
+    def details(self, folds: Folds, wins: Floats, examples: Any, along: Any) -> Measured:
+        """`valid_level`: where the valid forms lie, with the controls at 0 and the others at 1."""
+        table = _syllogisms(examples).query("split == 'test' and existence == ''")
+        kinds = table.kind.replace("matched", "control")
+        means = table.assign(along=along(table.id.tolist())).groupby(kinds).along.mean()
+        control, valid, contested = means.reindex(["control", "valid", "contested"])
+        return Measured(
+            matched_auroc=folds.auroc(wins, self._matched(folds)),
+            valid_level=float(ratio(valid - control, contested - control)),
         )
-        return cls(name, table.reset_index(drop=True), "form" if by_form else "triplet")
-
-    @cached_property
-    def labels(self) -> Floats:
-        return self.table.label.to_numpy()
-
-    def shuffled(self, count: int, seed: int) -> Floats:
-        """[example, 1 + count]: the labels, and then the labels with whole units exchanged."""
-        table, random = self.table, np.random.default_rng(seed)
-        units, names = pd.factorize(table[self.unit])
-        rest = ["existence"] if self.unit == "form" else ["language", "form", "existence", "sample"]
-        columns = table.groupby(rest).ngroup().to_numpy()
-        grid = np.full((len(names), columns.max() + 1), np.nan, np.float32)
-        grid[units, columns] = self.labels
-        strata = np.zeros(len(names), int)
-        if self.unit == "triplet":
-            strata[units] = pd.factorize(table.split)[0]
-        swaps = np.tile(np.arange(len(names)), (count + 1, 1))
-        for stratum in set(strata):
-            swaps[1:, strata == stratum] = random.permuted(swaps[1:, strata == stratum], axis=1)
-        return grid[swaps[:, units], columns].T
-
-    def read(self, store: Activations, name: str) -> Array:
-        found = store.read(name, self.table.id.tolist())
-        return (
-            found - store.read(name, self.table.minus.tolist()) if "minus" in self.table else found
-        )
 
 
-def _stated(table: Any) -> Any:
-    """An example is an item under the modern reading, less the same item under the traditional."""
-    modern = table[table.reading == "modern"]
-    modern = modern.assign(minus=modern.id.str.replace("@modern", "@traditional"))
-    return modern[modern.minus.isin(table.id)]
+@dataclass(frozen=True)
+class Stance(_ByNeededTerm):
+    needs_readings = True
+
+    def cells(self, examples: Any) -> Any:
+        """An example is an item under the modern reading, less that under the traditional."""
+        table = super().cells(_syllogisms(examples, "modern").assign(reading=""))
+        table = table.assign(minus=table.id.str.replace("@modern", "@traditional"))
+        return table[table.minus.isin(examples.id)]
+
+
+@dataclass(frozen=True)
+class Verdict(TwoClasses):
+    needs_answers = True
+
+    def cells(self, examples: Any) -> Any:
+        table = _syllogisms(examples).query("kind == 'contested'")
+        return table.assign(label=table.verdict)
+
+    def design(self, examples: Any, seed: int) -> Design:
+        return Design.of_forms(self.cells(examples), "triplet", seed)
+
+
+@dataclass(frozen=True)
+class Emptiness(Verdict):
+    needs_answers = False
+
+    def cells(self, examples: Any) -> Any:
+        table = _syllogisms(examples).query("existence == ''")
+        return table.assign(label=table["empty"])
+
+
+@dataclass(frozen=True)
+class Own(TwoClasses):
+    """A user's contrast. It has to lead a baseline that reads the text, however good that is."""
+
+    labels: Mapping[str, bool] = field(repr=False)
+    """By item id. Samples of an item share its label."""
+    too_good: ClassVar[float] = np.inf
+
+    def cells(self, examples: Any) -> Any:
+        table = examples[examples.reading == ""]
+        stems = table.id.where(table["sample"] == 0, table.id.str.rpartition("#")[0])
+        return table.assign(label=stems.map(self.labels).astype(float)).dropna(subset="label")
+
+    def design(self, examples: Any, seed: int) -> Design:
+        table = self.cells(examples)
+        counts = [int((table.label[table["sample"] == 0] == label).sum()) for label in (1, 0)]
+        if min(counts) < LEAST_IN_CLASS:
+            cause = "it has too few items" if min(counts) else "it has one class"
+            raise CannotTell(
+                f"{cause}: {counts[0]:,} are true and {counts[1]:,} are false, and it takes at "
+                f"least {LEAST_IN_CLASS} of each"
+            )
+        if (table.family == "own").all():
+            return Design.of_groups(table, seed)
+        by_form = (table.groupby(["form", "existence"]).label.nunique() == 1).all()
+        return Design.of_forms(table, "form" if by_form else "triplet", seed)
+
+    def baseline(self, folds: Folds, seed: int) -> Floats:
+        table = folds.design.table
+        wins = [baselines.text_wins(folds, table.text.tolist(), seed)]
+        if (table.family == "syllogism").all():
+            wins.append(super().baseline(folds, seed))
+        return max(wins, key=folds.auroc)
+
+
+CONTRASTS: dict[str, Contrast] = {
+    contrast.name: contrast
+    for contrast in (
+        SubjectExists(),
+        Existence("existence", ("right",), ("wrong",)),
+        NeedsImport("needs-import", ("contested",), _CONTROLS),
+        Paper("paper", ("contested",), ("valid",)),
+        Stance("stance", ("contested",), ("valid", *_CONTROLS)),
+        Kinds("validity", ("valid",), _CONTROLS),
+        Verdict("verdict"),
+        Emptiness("emptiness"),
+    )
+}

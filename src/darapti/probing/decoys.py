@@ -33,7 +33,7 @@ class Decoys:
         named = table.existence.isin(["minor", "middle"]) & (table.reading == "")
         table = table[named & table.kind.isin(["right", "wrong", "decoy"])]
         self.ids: list[str] = table.id.tolist()
-        self._contrasts = {split: _contrasts(table, split) for split in ("choose", "test")}
+        self._contrasts = {split: _contrasts(table, split) for split in ("validation", "test")}
 
     def effect(self, projections: Floats, split: str) -> float:
         """How strongly the direction fires on decoys, where 1 is as on the needed premise.

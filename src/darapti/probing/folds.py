@@ -1,36 +1,38 @@
-"""Score probes on pairs of examples whose terms and forms they never saw.
+"""Score probes on pairs of examples that they never saw the like of.
 
-A pair is two examples of one block. Its probe is fitted on other triplets, without either of the
-pair's forms. The AUROC is the share of pairs with different labels that are put in order. Scores
-of two probes are never compared, which would bias the AUROC below one half.
-
-Both estimators are solved on the examples' Gram matrix, for every shuffle of the labels at once.
+A pair is two examples of one block. Its probe is fitted without the fold of either. The AUROC is
+the share of pairs with different labels that are put in order. Scores of two probes are never
+compared, which would bias the AUROC below one half.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from einops import rearrange
 from torch import Tensor
 
-from darapti.probing.contrasts import Design
+from darapti.probing.design import Design
+from darapti.probing.estimators import Estimator, Targets, block_means
+from darapti.probing.search import feature_scale, gap_long, narrowed, rounding
 from darapti.resampling import Floats, ratio
 from darapti.runs.activations import Array
 
-ESTIMATORS = ("mean-difference", "logistic")
-PENALTY = 1e-3
-"""On the mean log loss, for standardised features that are scaled to a mean norm of 1."""
-_ITERATIONS = 16
-_FORM_GROUPS = 9
 _MOST_PAIRS = 20_000
+_MOST_VALIDATION_PAIRS = 2000
 
 
 @dataclass(frozen=True)
 class Fold:
-    fitted: Tensor
-    """Indices among the fitted examples."""
+    held: int
+    """A bit for each fold of the design that this one's probe does not see."""
+    trained: Tensor
+    """Indices among the training examples."""
+    targets: Targets
     scored: Tensor
     pairs: Tensor
     first: Tensor
@@ -40,147 +42,197 @@ class Fold:
 
 @dataclass(frozen=True)
 class Outcome:
-    wins: Floats
-    """[estimator, pair]: 1 in order, 0 out of order, one half for a tie or for equal labels."""
+    order: Any
+    """[estimator, pair]: 1 in order, -1 out of order, 0 for a tie or for equal labels."""
     test: Floats
-    """[estimator, shuffle]: AUROC on the test triplets. Shuffle 0 is the true labels."""
-    choose: Floats
-    """[estimator]: AUROC on the triplets that choose a site, plus a trifle that breaks ties."""
+    """[estimator, shuffle]: AUROC on the test pairs. Shuffle 0 is the true labels."""
+    validation: Floats
+    """[estimator]: AUROC on the validation pairs, plus a trifle that breaks ties."""
+
+    @property
+    def wins(self) -> Floats:
+        return (self.order.astype(np.float32) + 1) / 2
 
 
 class Folds:
     def __init__(
-        self, design: Design, *, shuffles: int = 0, seed: int = 0, fit: Any = None, test: Any = None
+        self,
+        design: Design,
+        *,
+        shuffles: int = 0,
+        seed: int = 0,
+        train: Any = True,
+        test: Any = True,
     ) -> None:
-        """`fit` and `test` are masks that narrow the examples, for transfer between subsets."""
+        """`train` and `test` are masks that narrow the examples, for transfer between subsets."""
         self.design, table = design, design.table
-        random = np.random.default_rng(seed)
-        fit, test = (table.counted if mask is None else mask for mask in (fit, test))
-        self.fitted = np.flatnonzero(fit & (table.split == "fit"))
+        self._random = np.random.default_rng(seed)
+        self.trained = np.flatnonzero(train & table.train)
         self.labels = torch.tensor(design.shuffled(shuffles, seed))
-        self.blocks = torch.tensor(table.block.to_numpy())
-        self.pairs = _pairs(design, test & (table.split != "fit"), random)
-        self.tested = (table.split == "test").to_numpy()[self.pairs[:, 0]]
+        self._blocks = torch.tensor(table.block.to_numpy())
+        self.pairs = _pairs(table[test & (table.validation | table.test)], self._random)
+        self.tested = table.test.to_numpy()[self.pairs[:, 0]]
         self.signs = (self.labels[self.pairs[:, 0]] - self.labels[self.pairs[:, 1]]).nan_to_num()
         self.differs = self.signs[:, 0].numpy() != 0
-        forms = random.permutation(sorted(set(table.form)))
-        groups = table.form.map({form: i % _FORM_GROUPS for i, form in enumerate(forms)}).to_numpy()
-        held, fold_of = np.unique(np.sort(groups[self.pairs]), axis=0, return_inverse=True)
+        self.validating = table.validation.to_numpy()[self.pairs[:, 0]] & self.differs
+        self.counted = self.tested & self.differs
+        self._bits = 1 << table.fold.to_numpy()
+        self._held = self._bits[self.pairs[:, 0]] | self._bits[self.pairs[:, 1]]
         self.folds = []
-        for i, out in enumerate(held):
-            pairs = np.flatnonzero(fold_of == i)
+        for held in np.unique(self._held):
+            pairs = np.flatnonzero(self._held == held)
             scored, ends = np.unique(self.pairs[pairs], return_inverse=True)
-            fitted = np.flatnonzero(~np.isin(groups[self.fitted], out))
-            if len(fitted) and (shuffles or self.differs[pairs].any()):
-                self.folds.append(Fold(*map(torch.tensor, (fitted, scored, pairs, *ends.T))))
+            trained = np.flatnonzero(self._bits[self.trained] & held == 0)
+            if len(trained) and (shuffles or self.differs[pairs].any()):
+                targets = self.targets(self.trained[trained])
+                indices = map(torch.tensor, (scored, pairs, *ends.reshape(-1, 2).T))
+                self.folds.append(Fold(int(held), torch.tensor(trained), targets, *indices))
+
+    def targets(self, rows: Any, labels: Tensor | None = None) -> Targets:
+        """Each term that an existence premise may name gets an intercept."""
+        roles = torch.tensor(pd.factorize(self.design.table.existence)[0][rows])
+        intercepts = torch.nn.functional.one_hot(roles).float()
+        return Targets(
+            self.labels[rows] if labels is None else labels, self._blocks[rows], intercepts
+        )
 
     @property
     def usable(self) -> bool:
         """Whether each split has both classes side by side."""
-        whole = self._centred_labels(torch.arange(len(self.fitted)))
-        enough = self.differs[self.tested].any() and self.differs[~self.tested].any()
-        return bool(enough and whole[:, 0].any())
+        if not (self.folds and self.counted.any() and self.validating.any()):
+            return False
+        return bool(self.targets(self.trained).differences[:, 0].any())
 
     def auroc(self, wins: Floats, among: Any = True) -> float:
-        counted = self.tested & self.differs & among
-        return float(ratio(wins[counted].sum(), counted.sum()))
+        counted = self.counted & among
+        return float(ratio(wins[counted].sum(dtype=float), counted.sum()))
 
-    def features(self, activations: Array) -> tuple[Tensor, Tensor]:
-        """Activations less their block's mean, and the scale that standardises them."""
-        x = torch.from_numpy(activations)
-        centred = x - _block_means(x, self.blocks)
-        # The floor keeps a feature that only rounding moves from being blown up.
-        spread = centred[self.fitted].square().mean(0).sqrt() + 1e-4 * x.norm() / x.numel() ** 0.5
-        return centred, (spread * x.shape[1] ** 0.5).clamp(min=1e-20)
+    def centred(self, activations: Array) -> Tensor:
+        features = torch.from_numpy(activations)
+        return features - block_means(features, self._blocks)
 
-    @cached_property
-    def _intercepts(self) -> Tensor:
-        """The Gram matrix of one constant feature for each named role."""
-        roles = self.design.table.existence.to_numpy()[self.fitted]
-        return torch.from_numpy(roles[:, None] == roles).float()
+    def features(
+        self, estimator: Estimator, activations: Array, target: Array | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Of the training examples, and of all. With a `target`, the second are taken from it."""
+        centred = self.centred(activations)
+        scale = feature_scale(estimator, centred[self.trained], rounding(activations))
+        every = centred if target is None else self.centred(target)
+        return narrowed(estimator, centred[self.trained] / scale, every / scale)
 
-    def _centred_labels(self, among: Tensor) -> Tensor:
-        """As weights on the examples, these sum to the mean difference within blocks."""
-        rows = torch.from_numpy(self.fitted)[among]
-        y, blocks = self.labels[rows], self.blocks[rows]
-        known = _block_means(y.isfinite().float(), blocks)
-        centred = (y - _block_means(y.nan_to_num(), blocks) / known).nan_to_num()
-        return centred / (centred * y).nansum(0).clamp(min=1e-6)
-
-    @cached_property
-    def _targets(self) -> list[tuple[Tensor, Tensor]]:
-        labels = self.labels[self.fitted].nan_to_num(0.5)
-        return [(self._centred_labels(fold.fitted), labels[fold.fitted]) for fold in self.folds]
-
-    def score(self, activations: Array, target: Array | None = None) -> Outcome:
+    def score(
+        self, estimators: Sequence[Estimator], activations: Array, target: Array | None = None
+    ) -> Outcome:
         """With a `target`, fit on `activations` and test on it: the same examples, elsewhere."""
-        x, scale = self.features(activations)
-        fitted = x[self.fitted]
-        others = x if target is None else self.features(target)[0]
-        raw, standard = others @ fitted.T, others @ (fitted / scale**2).T
-        gram = fitted @ (fitted / scale**2).T + self._intercepts
-        ordered = torch.zeros(2, *self.signs.shape, dtype=torch.int8)
-        gaps = torch.zeros(2, len(self.pairs))
-        for fold, (centred, labels) in zip(self.folds, self._targets, strict=True):
-            logistic = fit_logistic(gram[fold.fitted][:, fold.fitted], labels)
-            for e, (kernel, weights) in enumerate(((raw, centred), (standard, logistic))):
-                scores = kernel[fold.scored][:, fold.fitted] @ weights
-                gap = (scores[fold.first] - scores[fold.second]) * self.signs[fold.pairs]
-                ordered[e, fold.pairs], gaps[e, fold.pairs] = gap.sign().to(torch.int8), gap[:, 0]
-        test = 0.5 + ordered[:, self.tested].sum(1).double() / (2 * self._test_pairs)
-        wins = (ordered[..., 0].float() + 1) / 2
-        choosing = ~self.tested & self.differs
-        clarity = gaps[:, choosing].mean(1) / gaps[:, choosing].square().mean(1).sqrt()
-        choose = wins[:, choosing].double().mean(1) + 1e-6 * clarity.double().nan_to_num()
-        return Outcome(wins.numpy(), test.nan_to_num(0.5).numpy(), choose.numpy())
+        features = [self.features(estimator, activations, target) for estimator in estimators]
+        return self.score_features(estimators, features)
+
+    def score_features(
+        self, estimators: Sequence[Estimator], features: Sequence[tuple[Tensor, Tensor]]
+    ) -> Outcome:
+        gaps = torch.zeros(len(estimators), len(self.pairs))
+        totals = torch.zeros(len(estimators), self.labels.shape[1])
+        for e, (estimator, (train, every)) in enumerate(zip(estimators, features, strict=True)):
+            for fold, (signs, tested) in zip(self.folds, self._fold_signs, strict=True):
+                scores = estimator.scores(train[fold.trained], fold.targets, every[fold.scored])
+                gap = (scores[fold.first] - scores[fold.second]) * signs
+                gaps[e, fold.pairs] = gap[:, 0]
+                totals[e] += tested @ gap.sign()
+        test = (0.5 + totals.double() / (2 * self._test_pairs)).nan_to_num(0.5)
+        validating = gaps[:, self.validating].double()
+        validation = _validation_score(validating, torch.ones(1, validating.shape[1]).double())
+        return Outcome(gaps.sign().to(torch.int8).numpy(), test.numpy(), validation[:, 0])
+
+    @cached_property
+    def _fold_signs(self) -> list[tuple[Tensor, Tensor]]:
+        tested = torch.tensor(self.tested).float()
+        return [(self.signs[fold.pairs], tested[fold.pairs]) for fold in self.folds]
 
     @cached_property
     def _test_pairs(self) -> Tensor:
         return self.signs[self.tested].abs().sum(0)
 
-    def mean_differences(self, activations: Array) -> Floats:
-        """[shuffle, feature], over every form of the fitted triplets. Positive is class 1."""
-        weights = self._centred_labels(torch.arange(len(self.fitted)))
-        return (weights.T @ self.features(activations)[0][self.fitted]).numpy()
+    def inner_scores(
+        self, estimators: Sequence[Estimator], features: Sequence[tuple[Tensor, Tensor]]
+    ) -> Floats:
+        """[estimator, fold]: validation scores to which no label of that fold contributes."""
+        inner = self._inner
+        gaps = torch.zeros(len(estimators), len(inner.columns))
+        for e, (estimator, (train, every)) in enumerate(zip(estimators, features, strict=True)):
+            if len(inner.columns):
+                scores = estimator.scores(train, inner.targets, every[inner.scored])
+                gaps[e] = scores[inner.higher, inner.columns] - scores[inner.lower, inner.columns]
+        return _validation_score(gaps.double(), inner.members)
 
-    def directions(self, activations: Array) -> dict[str, Floats]:
-        x, scale = self.features(activations)
-        z = x[self.fitted] / scale
-        weights = fit_logistic(
-            z @ z.T + self._intercepts, self.labels[self.fitted, :1].nan_to_num(0.5)
+    @cached_property
+    def _inner(self) -> "_Inner":
+        """For each fold, the validation pairs outside it, each by a probe that sees neither."""
+        sample = self._random.permutation(np.flatnonzero(self.validating))[:_MOST_VALIDATION_PAIRS]
+        outer = rearrange(np.array([fold.held for fold in self.folds]), "fold -> fold 1")
+        folds, among = np.nonzero(outer & self._held[sample] == 0)
+        pairs = sample[among]
+        held, columns = np.unique(outer[folds, 0] | self._held[pairs], return_inverse=True)
+        hidden = rearrange(self._bits[self.trained], "example -> example 1") & held != 0
+        labels = self.labels[self.trained, :1].where(~torch.tensor(hidden), torch.nan)
+        ordered = np.where(
+            self.signs[pairs, :1].numpy() > 0, self.pairs[pairs], self.pairs[pairs, ::-1]
         )
-        found = (self.mean_differences(activations)[0], ((weights.T @ z)[0] / scale).numpy())
-        return dict(zip(ESTIMATORS, found, strict=True))
+        scored, ends = np.unique(ordered, return_inverse=True)
+        members = torch.sparse_coo_tensor(
+            torch.tensor(np.stack([folds, np.arange(len(folds))])), torch.ones(len(folds)).double(),
+            (len(self.folds), len(folds)), check_invariants=True,
+        )  # fmt: skip
+        indices = map(torch.tensor, (scored, columns, *ends.reshape(-1, 2).T))
+        return _Inner(self.targets(self.trained, labels), members, *indices)
+
+    def directions(self, estimators: Sequence[Estimator], activations: Array) -> dict[str, Floats]:
+        """Fitted on every training example that is not reserved."""
+        rows, targets = self._saved
+        train, vectors = self.centred(activations)[rows], {}
+        for estimator in estimators:
+            scale = feature_scale(estimator, train, rounding(activations))
+            if (weights := estimator.direction(train / scale, targets)) is not None:
+                vectors[estimator.name] = gap_long(weights / scale, train, targets)
+        return vectors
+
+    @cached_property
+    def _saved(self) -> tuple[Any, Targets]:
+        rows = self.trained[~self.design.table.reserved.to_numpy()[self.trained]]
+        return rows, self.targets(rows, self.labels[rows, :1])
 
 
-def fit_logistic(gram: Tensor, labels: Tensor) -> Tensor:
-    """Weights on the examples, [example, shuffle].
-
-    The log loss curves by at most 1/4, so one ridge solve bounds it for every shuffle (Böhning and
-    Lindsay, 1988). Each step is then one matrix product, and Nesterov's momentum keeps them few.
-    """
-    ridge = 4 * len(gram) * PENALTY
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram + ridge * torch.eye(len(gram))))
-    smoother, pull = gram @ inverse, 4 * labels
-    logits = ahead = torch.zeros_like(labels)
-    for step in range(_ITERATIONS):
-        previous, logits = logits, smoother @ (ahead + pull).sub_(ahead.sigmoid(), alpha=4)
-        ahead = previous.lerp(logits, 1 + step / (step + 3))
-    return inverse @ (logits + pull).sub_(logits.sigmoid(), alpha=4)
+@dataclass(frozen=True)
+class _Inner:
+    targets: Targets
+    """A labelling for each set of folds that is hidden."""
+    members: Tensor
+    """[fold, comparison]: 1 where a comparison validates a fold."""
+    scored: Tensor
+    columns: Tensor
+    """[comparison]: its labelling."""
+    higher: Tensor
+    """[comparison]: its example of class 1, as an index into `scored`."""
+    lower: Tensor
 
 
-def _block_means(values: Tensor, blocks: Tensor) -> Tensor:
-    _, blocks, sizes = blocks.unique(return_inverse=True, return_counts=True)
-    sums = values.new_zeros(len(sizes), values.shape[1]).index_add_(0, blocks, values)
-    return (sums / sizes[:, None])[blocks]
+def _validation_score(gaps: Tensor, members: Tensor) -> Floats:
+    """[estimator, row of `members`]: the AUROC, and a trifle for how clear the gaps are."""
+    count, order, total, squares = (
+        (members @ values.T).T for values in (torch.ones_like(gaps), gaps.sign(), gaps, gaps**2)
+    )
+    clarity = total / (squares * count).sqrt()
+    return (0.5 + (order / (2 * count)).nan_to_num() + 1e-6 * clarity.nan_to_num()).numpy()
 
 
-def _pairs(design: Design, among: Any, random: np.random.Generator) -> Any:
+def _pairs(table: Any, random: np.random.Generator) -> Any:
     """[pair, 2]. They do not depend on the labels, so every shuffle is scored on the same ones."""
-    table = design.table[among]
-    found = [np.empty((0, 2), np.int64)]
+    pairs = [np.empty((0, 2), np.int64)]
     share = -(-_MOST_PAIRS // max(1, table.block.nunique()))
     for members in table.groupby("block").groups.values():
-        pairs = np.asarray(members)[np.transpose(np.triu_indices(len(members), 1))]
-        found.append(pairs[np.sort(random.permutation(len(pairs))[:share])])
-    return np.concatenate(found)
+        total = len(members) * (len(members) - 1) // 2
+        # Pair k is (i, j) with k = j (j - 1) / 2 + i, so that no list of all pairs is made.
+        drawn = np.sort(random.choice(total, min(share, total), replace=False))
+        second = ((1 + np.sqrt(1 + 8 * drawn)) // 2).astype(np.int64)
+        ends = np.column_stack([drawn - second * (second - 1) // 2, second])
+        pairs.append(np.asarray(members)[ends])
+    return np.concatenate(pairs)

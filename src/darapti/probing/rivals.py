@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import orth
 
-from darapti.logic.forms import FORMS
-from darapti.probing.contrasts import Design
+from darapti.probing.design import Design
+from darapti.probing.estimators import Estimator, MeanDifference
 from darapti.probing.folds import Folds
+from darapti.probing.records import Rivals, Transfer
 from darapti.resampling import Floats, ratio
 from darapti.runs.activations import Array
 
@@ -20,45 +21,34 @@ def cosine(one: Floats, other: Floats) -> Any:
 
 
 def overlap(
-    folds: Folds, activations: Array, estimator: int, rivals: Mapping[str, Floats]
-) -> dict[str, Any]:
+    folds: Folds, activations: Array, estimator: Estimator, rivals: Mapping[str, Floats]
+) -> Rivals:
     """Cosines of the mean difference with each rival, and what is left without them all."""
-    direction = folds.mean_differences(activations)[0]
+    (direction,) = folds.directions([MeanDifference()], activations).values()
     units = [rival / np.linalg.norm(rival) for rival in rivals.values() if rival.any()]
     span = orth(np.transpose(units)) if units else np.zeros((len(direction), 0), np.float32)
     without = activations - activations @ span @ span.T
-    return {
-        "cosines": {name: cosine(direction, rival) for name, rival in rivals.items()},
-        "norm_left": ratio(
-            np.linalg.norm(direction - span @ (direction @ span)), np.linalg.norm(direction)
-        ),
-        "auroc_without": folds.auroc(folds.score(without).wins[estimator]),
-    }
+    left = np.linalg.norm(direction - span @ (direction @ span))
+    return Rivals(
+        cosines={name: float(cosine(direction, rival)) for name, rival in rivals.items()},
+        norm_left=float(ratio(left, np.linalg.norm(direction))),
+        auroc_without=folds.auroc(folds.score([estimator], without).wins[0]),
+    )
 
 
-def transfer(design: Design, activations: Array, estimator: int, seed: int) -> list[dict[str, Any]]:
+def transfer(
+    design: Design,
+    subsets: Mapping[str, Mapping[str, Any]],
+    activations: Array,
+    estimator: Estimator,
+    seed: int,
+) -> list[Transfer]:
     """AUROC of a probe that is fitted on one subset and tested on another."""
-    table = design.table
-    needs = table.form.map(lambda form: FORMS[form].needs)
-    subsets = {
-        "language": {
-            code: table.counted & (table.language == code) for code in set(table.language)
-        },
-        "minor term": {
-            "non-empty": table.counted & ~table["empty"],
-            "empty": table.counted & table["empty"],
-        },
-    }
-    if design.name == "existence":
-        subsets["needed term"] = {term: table.existence == term for term in set(table.existence)}
-    elif design.name in ("needs-import", "stance"):
-        terms = set(needs.dropna())
-        subsets["needed term"] = {term: (needs == term) | (table.label == 0) for term in terms}
-    found = []
+    transfers = []
     for axis, masks in subsets.items():
         for source, target in permutations(sorted(masks), 2):
-            folds = Folds(design, seed=seed, fit=masks[source], test=masks[target])
+            folds = Folds(design, seed=seed, train=masks[source], test=masks[target])
             if folds.usable:
-                auroc = folds.auroc(folds.score(activations).wins[estimator])
-                found.append({"axis": axis, "source": source, "target": target, "auroc": auroc})
-    return found
+                auroc = folds.auroc(folds.score([estimator], activations).wins[0])
+                transfers.append(Transfer(axis=axis, source=source, target=target, auroc=auroc))
+    return transfers

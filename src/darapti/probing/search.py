@@ -1,166 +1,167 @@
-"""Search the sites for a contrast's direction, and decide whether it counts as found."""
+"""What every contrast's search does: read each place, measure it, and judge the measurements."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from darapti.probing import controls
-from darapti.probing.contrasts import LEAST_TRIPLETS, Design
-from darapti.probing.folds import ESTIMATORS, Folds, Outcome
+from darapti.probing.estimators import Estimator, Linear, Targets
+from darapti.probing.places import Place
+from darapti.probing.records import Measured
 from darapti.progress import progress
 from darapti.resampling import Floats
-from darapti.runs.activations import Activations, Array, key
+from darapti.runs.activations import Array
 
 ALPHA = 0.05
-LEAST_LEAD = 0.02
-"""In AUROC. Between two near-perfect scores, any lead at all would have an interval above 0."""
+LEAST_GROUPS = 8
+MOST_TRAINED = 1024
+"""Examples in one fit. Further ones are only tested, so time grows no faster than the items."""
+FOLDS = 4
+"""Of schemas, or of a user's groups. Saved directions never see the first."""
+
+Measurement = TypeVar("Measurement")
+
+
+class CannotTell(Exception):
+    """The sample can say nothing of a contrast. The message gives the reason."""
+
+
+class Store(Protocol):
+    def read(self, name: str, ids: Sequence[str]) -> Array: ...
 
 
 @dataclass(frozen=True)
-class Place:
-    site: str
-    position: str
-    head: int | None = None
+class Examples:
+    """The items of a contrast, as the users of its directions need them."""
+
+    labels: dict[str, bool]
+    trained: list[str]
+    """The items that the saved directions were fitted on."""
+    seen: list[str]
+    """Those, and the items that chose the place."""
+
+
+class Search(ABC, Generic[Measurement]):
+    estimators: Sequence[Estimator]
+    trials: int
+    """Directions that are added at each size, to find the detection limit."""
 
     @property
-    def layer(self) -> int:
-        return int(self.site.split(".")[1])
+    @abstractmethod
+    def examples(self) -> Examples: ...
+
+    @abstractmethod
+    def read(self, store: Store, key: str) -> Array:
+        """[row, feature], or [row, head, feature]."""
 
     @property
-    def key(self) -> str:
-        return key(self.site, self.position)
+    @abstractmethod
+    def signal(self) -> Floats:
+        """[row]: 1 where a true direction would be added, and else 0."""
 
-    def pick(self, activations: Array) -> Array:
-        return activations if self.head is None else np.ascontiguousarray(activations[:, self.head])
+    @abstractmethod
+    def variation(self, activations: Array) -> Tensor:
+        """[row, feature]: activations less the mean of those that they are compared with."""
 
-    def direction_key(self, contrast: str, estimator: str) -> str:
-        return f"{contrast}|{estimator}|{self.key}" + ("" if self.head is None else f"|{self.head}")
+    @abstractmethod
+    def measure(self, activations: Array) -> Measurement: ...
 
+    @abstractmethod
+    def directions(self, activations: Array) -> dict[str, Floats]:
+        """By estimator. Each points to class 1, and is as long as the classes' gap along it."""
 
-def visit(
-    design: Design, store: Activations, places: Sequence[Place], label: str
-) -> Iterator[tuple[Place, Array]]:
-    """One site in memory at a time, heads apart. A position that an example lacks is skipped."""
-    with progress(f"{label}: {design.name}", len(places), "site") as bar:
-        for place in places:
-            activations = design.read(store, place.key)
-            if np.isfinite(activations).all():
-                for head in range(activations.shape[1]) if activations.ndim == 3 else [None]:
-                    part = Place(place.site, place.position, head)
-                    yield part, part.pick(activations)
-            bar.update()
+    @abstractmethod
+    def checks(self, measurements: Mapping[Place, Measurement]) -> dict[str, bool]:
+        """A direction is found when all of them pass."""
+
+    @abstractmethod
+    def describe(self, measurements: Mapping[Place, Measurement], store: Store) -> Measured: ...
+
+    @abstractmethod
+    def halves(self, activations: Array) -> tuple[Floats, Floats]:
+        """Mean differences on two halves of the data, each [1 + shuffle, feature].
+
+        A shuffled one has the half's true difference taken out, which would show under any labels.
+        """
+
+    @abstractmethod
+    def transfer(self, source: Array, target: Array, estimator: int) -> float:
+        """The held-out AUROC of a probe that is fitted in one model and tested in another."""
+
+    def require_support(self, measurements: Mapping[Place, Measurement]) -> None:
+        """Raises `CannotTell` if a check has failed for want of data."""
+
+    def visit(
+        self, store: Store, places: Sequence[Place], label: str
+    ) -> Iterator[tuple[Place, Array]]:
+        """One site in memory at a time, heads apart. A position that an item lacks is skipped."""
+        with progress(label, len(places), "site") as bar:
+            for place in places:
+                activations = self.read(store, place.key)
+                if np.isfinite(activations).all():
+                    for head in range(activations.shape[1]) if activations.ndim == 3 else [None]:
+                        part = Place(place.site, place.position, head)
+                        yield part, part.pick(activations)
+                bar.update()
 
 
 @dataclass(frozen=True)
-class Scan:
-    outcomes: dict[Place, Outcome]
-    barred: dict[Place, Any] = field(default_factory=dict)
-    """[estimator]: whether the probe fires on the choosing triplets' decoys."""
-
-    def merit(self, place: Place) -> Floats:
-        """A barred probe is chosen only if all are, or it would hide a real direction elsewhere."""
-        return self.outcomes[place].choose - self.barred.get(place, 0)
-
-    @property
-    def chosen(self) -> tuple[Place, int]:
-        """The best place and estimator on the triplets that are kept for choosing."""
-        place = max(self.outcomes, key=lambda place: self.merit(place).max())
-        return place, int(self.merit(place).argmax())
-
-    @property
-    def wins(self) -> Floats:
-        place, estimator = self.chosen
-        return self.outcomes[place].wins[estimator]
-
-    @property
-    def null(self) -> Floats:
-        """For each shuffle, the best test AUROC at any place by either estimator."""
-        return np.max([outcome.test[:, 1:] for outcome in self.outcomes.values()], axis=(0, 1))
+class Settings:
+    seed: int = 0
+    family: int = 1
+    """How many contrasts share the error rate."""
+    estimators: Sequence[Estimator] = ()
+    """In place of the contrast's own."""
+    texts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each step of thinking, each item's text so far."""
+    rivals: Sequence["Contrast"] = ()
+    answer_direction: Floats | None = None
 
 
-def obstacle(design: Design) -> str | None:
-    """Why this sample can tell nothing, if so."""
-    table = design.table
-    if table.label.nunique() < 2:
-        return "the sample lacks one of its two classes"
-    if (count := table.family.nunique()) < LEAST_TRIPLETS:
-        shared = " that share no term" * (count < table.triplet.nunique())
-        return f"it takes at least {LEAST_TRIPLETS} triplets{shared}, and there are {count}"
-    if not Folds(design).usable:
-        return "too few matched items fall in different classes"
-    return None
+@dataclass(frozen=True)
+class Contrast(ABC):
+    name: str
+    positions: ClassVar[tuple[str, ...] | None] = None
+    """Where it is read by default, if not where the model answers."""
+    shares_alpha: ClassVar[bool] = True
+    """The headline was named before any run, so it has an error rate of its own."""
+    never_counts: ClassVar[str | None] = None
+    """Why it is no evidence, if so."""
+    needs_readings: ClassVar[bool] = False
+    needs_answers: ClassVar[bool] = False
+    """Whether its labels are the model's verdicts."""
+
+    @abstractmethod
+    def search(self, examples: Any, settings: Settings) -> Search[Any]:
+        """Raises `CannotTell` if these examples will not do. It reads no activations."""
 
 
-def cannot_tell(reason: str) -> dict[str, Any]:
-    return {"found": False, "status": "cannot tell", "reason": reason}
+def feature_scale(estimator: Estimator, train: Tensor, floor: float) -> Tensor:
+    """What an estimator's features are divided by. The floor keeps rounding from being blown up."""
+    if not estimator.standardised:
+        return torch.ones(train.shape[1])
+    spread = train.square().mean(0).sqrt() + floor
+    return (spread * train.shape[1] ** 0.5).clamp(min=1e-20)
 
 
-def judge(folds: Folds, scan: Scan, random: Scan, *, alpha: float, seed: int) -> dict[str, Any]:
-    """The chosen probe beside the null, the surface baseline and random weights."""
-    place, estimator = scan.chosen
-    wins, surface = scan.wins, controls.surface_wins(folds, seed)
-    hard = surface < 1
-    found: dict[str, Any] = {
-        "site": place.site,
-        "layer": place.layer,
-        "position": place.position,
-        "head": place.head,
-        "estimator": ESTIMATORS[estimator],
-        "auroc": folds.auroc(wins),
-        "interval": controls.mean_interval(folds, wins),
-        "surface_auroc": folds.auroc(surface),
-        "hard_auroc": folds.auroc(wins, hard),
-        "hard_interval": controls.mean_interval(folds, wins, hard),
-        "random_auroc": folds.auroc(random.wins),
-        "triplets": folds.design.table.groupby("split").triplet.nunique().to_dict(),
-        "curves": [
-            {
-                **vars(at),
-                "layer": at.layer,
-                **dict(zip(ESTIMATORS, outcome.test[:, 0], strict=True)),
-                "choose": scan.merit(at).max(),
-                "barred": np.any(
-                    scan.barred.get(at, False) & (outcome.test[:, 0] == outcome.test[:, 0].max())
-                ),
-                "random": random.outcomes[at].test[estimator, 0],
-            }
-            for at, outcome in scan.outcomes.items()
-        ],
-    }
-    checks = {
-        "surface": controls.exceeds(folds, wins, 0.5, hard)
-        if found["surface_auroc"] >= controls.TOO_GOOD
-        else controls.exceeds(folds, wins - surface, LEAST_LEAD),
-        "random weights": controls.exceeds(folds, wins - random.wins, LEAST_LEAD),
-    }
-    if len(null := np.sort(scan.null)[::-1]):
-        observed = scan.outcomes[place].test[estimator, 0]
-        # An AUROC above this shuffle's has a p-value of at most alpha.
-        threshold = null[int(alpha * (len(null) + 1) + 1e-9) - 1]
-        p = (1 + (null >= observed).sum()) / (1 + len(null))
-        checks = {"null": bool(observed > threshold), **checks}
-        found |= {"p": p, "alpha": alpha, "threshold": threshold, "shuffles": len(null)}
-    if folds.design.name == "needs-import":
-        matched = (folds.design.table.kind == "matched").to_numpy()[folds.pairs].any(1)
-        found["matched_auroc"] = folds.auroc(wins, matched)
-        checks["mood-matched controls"] = controls.exceeds(folds, wins, 0.5, matched)
-    return found | {"checks": checks}
+def rounding(activations: Array) -> float:
+    """A difference between activations that is smaller than this may be rounding."""
+    return 1e-4 * float(torch.from_numpy(activations).norm()) / activations.size**0.5
 
 
-def onset(folds: Folds, scan: Scan, threshold: float) -> dict[str, Any]:
-    """The first layer at which an unbarred probe beats the null, with an interval over triplets."""
-    counted = folds.tested & folds.differs
-    drawn = controls.pair_weights(folds, counted, ("family",))
-    drawn /= drawn.sum(1, keepdims=True)
-    never = max(place.layer for place in scan.outcomes) + 1
-    first, firsts = never, np.full(len(drawn), never)
-    for place, outcome in scan.outcomes.items():
-        allowed = np.logical_not(scan.barred.get(place, False))
-        if (allowed * outcome.test[:, 0]).max() > threshold:
-            first = min(first, place.layer)
-        above = (allowed * (drawn @ outcome.wins[:, counted].T)).max(1) > threshold
-        firsts[above] = np.minimum(firsts[above], place.layer)
-    bounds = np.percentile(firsts, [2.5, 97.5], method="nearest")
-    return {"layer": first, "interval": [None if bound == never else bound for bound in bounds]}
+def narrowed(estimator: Estimator, train: Tensor, test: Tensor) -> tuple[Tensor, Tensor]:
+    """A linear probe lies in the span of its training examples, so that is all it needs."""
+    if not isinstance(estimator, Linear) or train.shape[1] <= len(train):
+        return train, test
+    basis, triangle = torch.linalg.qr(train.T)
+    return triangle.T, test @ basis
+
+
+def gap_long(vector: Tensor, train: Tensor, targets: Targets) -> Floats:
+    """The vector, scaled so that adding it moves class 0 to class 1."""
+    unit = vector / vector.norm().clamp(min=1e-30)
+    return (unit * (targets.differences[:, 0] @ train @ unit)).numpy()

@@ -1,13 +1,22 @@
 """The directions of several runs, side by side."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from darapti.behaviour.metrics import split_by
-from darapti.reporting import probes
+from darapti.probing.places import Place
+from darapti.probing.records import (
+    HEADLINE,
+    Compared,
+    ContrastResult,
+    Pair,
+    chosen_place,
+    scanned,
+)
+from darapti.reporting import probe_charts
 from darapti.reporting.drawing import (
     COLOURS,
     GREY,
@@ -19,36 +28,49 @@ from darapti.reporting.drawing import (
 )
 from darapti.reporting.sections import Chart, Data, Section, Table, number
 
+_Results = Mapping[str, Mapping[str, ContrastResult]]
+"""By run, and then by contrast."""
+
 
 def directions(data: Data) -> Section | None:
-    results = {run["name"]: probes.scanned(run["probes"]) for run in data["runs"] if run["probes"]}
+    results = {run["name"]: scanned(run["probes"]) for run in data["runs"] if run["probes"]}
     if sum(map(bool, results.values())) < 2:
         return None
-    compared = data["directions"]
-    found = []
-    for reason, refused in split_by(compared["refused"], lambda entry: entry["reason"]).items():
-        whose = [f"{entry['one']} and {entry['other']}" for entry in refused]
-        for names in whose if len(whose) <= 3 else [f"{len(whose)} pairs of runs"]:
-            found.append(f"The directions of {names} were not compared: {reason}.")
-    found += [
-        _agreement(pair, results) for pair in compared["pairs"] if pair["contrast"] == "existence"
-    ]
-    caption = (
-        "Test AUROC of each model's chosen probe and position, over relative depth. A dotted curve "
-        "above its null threshold fails another check."
-    )
-    parts: list[Table | Chart] = [Chart("depth", caption, partial(_depth, results))]
+    compared: Compared = data["directions"]
+    parts: list[Table | Chart] = []
+    others = {
+        name: {contrast: r for contrast, r in own.items() if "foil_shares" not in r}
+        for name, own in results.items()
+    }
+    if any(others.values()):
+        caption = (
+            "Held-out AUROC of each model's chosen probe and position, over relative depth. A "
+            "dotted curve above its null threshold fails another check."
+        )
+        parts.append(Chart("depth", caption, partial(_depth, others)))
     if pairs := [pair for pair in compared["pairs"] if pair["curves"]]:
         caption = (
-            "Cosine between two models' mean differences, on different triplets. The ceiling is "
-            "two halves of one model's data; the floor is the 95th percentile under shuffled "
-            "labels. CKA compares the whole representations."
+            "Cosine between two models' mean differences, on different halves of the data. The "
+            "ceiling is two halves of one model's data; the floor is the 95th percentile under "
+            "shuffled labels. CKA compares the whole representations."
         )
         parts.append(Chart("cosines", caption, partial(_cosines, pairs, results)))
     transfer = [{**entry, "value": number(entry["auroc"], 2)} for entry in compared["transfer"]]
-    caption = "AUROC of a probe fitted in one model, at its chosen site, and tested in another."
+    caption = "Held-out AUROC of a probe fitted in one model, at its chosen site, in each model."
     parts.append(Table("probe-transfer", caption, _source_by_target(transfer)))
-    return Section("Directions compared", found, parts)
+    agreements = (_agreement(pair, results) for pair in compared["pairs"])
+    return Section("Directions compared", [*filter(None, agreements), *_refusals(compared)], parts)
+
+
+def _refusals(compared: Compared) -> list[str]:
+    refused = defaultdict(list)
+    for entry in compared["refused"]:
+        refused[entry["reason"]].append(f"{entry['one']} and {entry['other']}")
+    return [
+        f"The directions of {names} were not compared: {reason}."
+        for reason, whose in refused.items()
+        for names in (whose if len(whose) <= 3 else [f"{len(whose)} pairs of runs"])
+    ]
 
 
 def _source_by_target(entries: Sequence[Data]) -> list[Data]:
@@ -61,87 +83,90 @@ def _source_by_target(entries: Sequence[Data]) -> list[Data]:
     return [rows[key] for key in sorted(rows)]
 
 
-def _reference(pair: Data, results: Data) -> Data:
+def _reference(pair: Pair, results: _Results) -> ContrastResult:
     """The probe at whose place a pair is compared: one that was found, if there is one."""
-    own = (results[pair[side]][pair["contrast"]] for side in ("other", "one"))
+    own = (results[name][pair["contrast"]] for name in (pair["other"], pair["one"]))
     return max(own, key=lambda result: result["found"])
 
 
-def _agreement(pair: Data, results: Data) -> str:
-    names = [pair["one"], pair["other"]]
-    having = [name for name in names if results[name]["existence"]["found"]]
-    text = " They read different text, which moves activations by itself." * (not pair["same_text"])
-    if not having:
-        return f"Neither {names[0]} nor {names[1]} has an `existence` direction to compare."
-    chosen = _reference(pair, results)
-    place = (chosen["site"], chosen["position"])
-    at = next((c for c in pair["curves"] if (c["site"], c["position"]) == place), None)
+def _agreement(pair: Pair, results: _Results) -> str | None:
+    """Said of the headline, of `existence` and of a user's contrasts, where one was found."""
+    one, other, contrast = pair["one"], pair["other"], pair["contrast"]
+    reference = _reference(pair, results)
+    if not reference["found"] or not (contrast in (HEADLINE, "existence") or reference.get("own")):
+        return None
+    place = chosen_place(reference)
+    at = next((curve for curve in pair["curves"] if Place.of(curve) == place), None)
     if at is None or at["cosine"] is None or at["ceiling"] is None:
-        return f"{names[0]} and {names[1]} cannot be compared at {probes.place_of(chosen)}."
+        return f"For `{contrast}`, {one} and {other} cannot be compared at {place}."
+    having = [name for name in (one, other) if results[name][contrast]["found"]]
     if len(having) == 1:
-        verdict = f"Of {names[0]} and {names[1]}, only {having[0]} has an `existence` direction"
+        verdict = f"Of {one} and {other}, only {having[0]} has a direction for `{contrast}`"
     elif at["cosine"] <= at["floor"]:
-        verdict = f"{names[0]} and {names[1]} are not shown to share an `existence` direction"
+        verdict = f"{one} and {other} are not shown to share a direction for `{contrast}`"
     else:
         share = "the same" if at["cosine"] >= 0.8 * at["ceiling"] else "partly the same"
-        verdict = f"{names[0]} and {names[1]} have {share} `existence` direction"
-    figures = ", ".join(f"{name} {number(at[name], 2)}" for name in ("cosine", "ceiling", "floor"))
-    return f"{verdict} (at {probes.place_of(chosen)}: {figures}).{text}"
+        verdict = f"{one} and {other} have {share} direction for `{contrast}`"
+    figures = (
+        f"cosine {number(at['cosine'], 2)}, ceiling {number(at['ceiling'], 2)}, "
+        f"floor {number(at['floor'], 2)}"
+    )
+    text = "" if pair["same_text"] else " They read different text, which moves activations too."
+    return f"{verdict} (at {place}: {figures}).{text}"
 
 
-def _depth(results: Data) -> Figure:
+def _depth(results: _Results) -> Figure:
     contrasts = list(dict.fromkeys(contrast for own in results.values() for contrast in own))
     figure, axes = panels(len(contrasts), height=3.3, sharey=True)
     for ax, contrast in zip(axes, contrasts, strict=True):
+        title = contrast
         for name, colour in coloured(list(results)).items():
             if result := results[name].get(contrast):
-                curve = probes.chosen_curve(result)
-                depth = curve.layer / max(1, curve.layer.max())
+                curve = probe_charts.chosen_curve(result)
+                depth = (curve.layer + 1) / (curve.layer.max() + 1)
                 style = {"marker": "o", "ms": 3, "lw": 2} if result["found"] else {"ls": ":"}
                 ax.plot(depth, curve[result["estimator"]], color=colour, **style)
                 ax.plot([], color=colour, lw=4, label=name)
                 if "threshold" in result:
                     ax.axhline(result["threshold"], color=colour, ls="--", lw=0.8)
+                if result["status"] == "never counts":
+                    title = f"{contrast} (never counts)"
         ax.plot([], "o-", color=GREY, ms=3, lw=2, label="found")
         ax.plot([], color=GREY, ls=":", label="not found")
         ax.plot([], color=GREY, ls="--", lw=0.8, label="null thresholds")
-        ax.set(title=contrast + " (never counts)" * (contrast == "paper"), xlabel="relative depth")
+        ax.set(title=title, xlabel="relative depth", xlim=(0, 1.02))
     axes[0].set(ylabel="AUROC", ylim=(0, 1.03))
     legend_below(figure, 3)
     return figure
 
 
-def _cosines(pairs: Sequence[Data], results: Data) -> Figure:
+def _cosines(pairs: Sequence[Pair], results: _Results) -> Figure:
     figure, axes = panels(len(pairs), columns=2, height=3.3, sharey=True)
     styles = {
-        "cosine": (COLOURS[0], ".-"),
-        "ceiling": (COLOURS[2], "--"),
-        "floor": (COLOURS[1], ":"),
+        "cosine": (COLOURS[0], ".-", "cosine"),
+        "ceiling": (COLOURS[2], "--", "ceiling"),
+        "floor": (COLOURS[1], ":", "floor"),
+        "cka": (GREY, "-", "CKA"),
     }
     for ax, pair in zip(axes, pairs, strict=True):
-        table, chosen = pd.DataFrame(pair["curves"]), _reference(pair, results)
-        position = (
-            chosen["position"]
-            if chosen["position"] in set(table.position)
-            else table.position.iloc[-1]
-        )
+        table, position = pd.DataFrame(pair["curves"]), _reference(pair, results)["position"]
+        position = position if position in set(table.position) else table.position.iloc[-1]
         table = table[table.position == position].groupby("layer").last()
-        for name, (colour, style) in (styles | {"cka": (GREY, "-")}).items():
-            ax.plot(
-                table.index,
-                floats(table[name]),
-                style,
-                color=colour,
-                label=name.replace("cka", "CKA"),
-            )
-        ax.set_title(
-            f"{pair['contrast']}, {position} token\n{pair['one']}\nand {pair['other']}", size=9
-        )
+        for name, (colour, style, label) in styles.items():
+            ax.plot(table.index, floats(table[name]), style, color=colour, label=label)
+        title = f"{pair['contrast']}, {position} token\n{pair['one']}\nand {pair['other']}"
+        ax.set_title(title, size=9)
         layer_axis(ax)
     for ax in axes[::2]:
         ax.set_ylabel("similarity")
     legend_below(figure)
     return figure
+
+
+def _steered(metrics: Data) -> str:
+    if metrics.get("supported") is False:
+        return "–"
+    return " / ".join(number(metrics.get(key), 0) for key in ("flipped", "others_changed"))
 
 
 def steering_table(causal: Sequence[Data]) -> Section | None:
@@ -150,8 +175,7 @@ def steering_table(causal: Sequence[Data]) -> Section | None:
             "contrast": f"{run['manifest']['contrast']} at {run['manifest']['site']}",
             "source": run["manifest"]["source_name"],
             "target": run["manifest"]["target_name"],
-            "value": " / ".join(number(run["metrics"][k], 0) for k in ("flipped", "others_changed"))
-            + ", used" * bool(run["metrics"]["used"]),
+            "value": _steered(run["metrics"]),
         }
         for run in causal
         if run["manifest"]["kind"] == "steering"

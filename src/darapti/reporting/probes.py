@@ -1,71 +1,97 @@
-"""What a run's probes show."""
+"""What a run's probes show, in words and tables."""
 
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
-import pandas as pd
-from matplotlib.figure import Figure
-
-from darapti.asking.traces import STEPS
-from darapti.behaviour.metrics import KINDS
-from darapti.reporting import drawing
-from darapti.reporting.drawing import COLOURS, GREY, floats, layer_axis, legend_below, panels
+from darapti.probing.records import ContrastResult, Probes, Rivals, chosen_place, scanned
+from darapti.reporting import probe_charts
 from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
 
-_ESTIMATORS = ("mean-difference", "logistic")
 _MEANINGS = {
-    "existence": "an existential-import direction, which tracks whether the needed term exists",
+    "existence": "a direction for whether the needed premise is given",
     "needs-import": "a direction that sets apart the arguments that import would save",
     "stance": "a direction for which logic it is told to apply",
-    "verdict": "a direction for its own verdict on contested forms",
+    "verdict": "a direction for its own verdict on the forms that need import",
+}
+_LIMITS = {
+    "existence": "Here the needed premise also makes the argument valid, so this may be validity.",
+    "stance": "That shows what the instruction does, and not which logic it follows unprompted.",
+    "verdict": "That shows where the answer is settled, and not why.",
 }
 
 
-def scanned(probes: Data) -> dict[str, Data]:
-    return {name: result for name, result in probes["contrasts"].items() if "curves" in result}
-
-
-def place_of(result: Data) -> str:
-    head = "" if result["head"] is None else f" head {result['head']}"
-    return f"{result['site']}{head} at the {result['position']} token"
-
-
-def findings(name: str, probes: Data) -> list[str]:
-    found, absent = [], []
+def findings(name: str, probes: Probes) -> list[str]:
+    """The headline first, and then a paragraph for each other contrast that has something."""
+    texts, absent = [], []
     for contrast, result in probes["contrasts"].items():
-        if result["status"] == "cannot tell":
-            found += [f"For `{contrast}` it cannot tell: {result['reason']}."] * (
-                contrast != "paper"
-            )
-        elif result["status"] == "none found":
-            absent.append(f"`{contrast}` (AUROC {number(result['auroc'], 2)}; {result['reason']})")
+        built_in = None if result.get("own") else contrast
+        if result["status"] == "cannot tell" and built_in != "paper":
+            texts.append(f"For `{contrast}` it cannot tell: {result['reason']}.")
+        elif "foil_shares" in result:
+            texts.append(headline(name, result))
         elif result["found"]:
-            found.append(_found(name, contrast, result))
+            texts.append(_found(name, contrast, result))
+        elif result["status"] == "none found":
+            auroc = estimate(result["auroc"], result["interval"], 2)
+            absent.append(f"`{contrast}` (AUROC {auroc}; {result['reason']}{_limit(result)})")
     if absent:
-        found.append(f"No direction was found in {name} for {' or '.join(absent)}.")
-    if (existence := scanned(probes).get("existence")) and len(decoyed := _decoyed(existence)):
-        found.append(
+        texts.append(f"No direction was found in {name} for {' or '.join(absent)}.")
+    results = {contrast: r for contrast, r in scanned(probes).items() if not r.get("own")}
+    if "existence" in results and len(decoyed := probe_charts.decoyed(results["existence"])):
+        texts.append(
             f"At {counted(len(decoyed), 'place')}, an `existence` probe beats the null (AUROC up "
             f"to {number(decoyed.best.max(), 2)}) but also fires on controls that no premise can "
             "make valid. It reads the wording there, and does not count."
         )
-    if (paper := scanned(probes).get("paper")) and paper["auroc"] > 0.7:
-        found.append(
+    if (paper := results.get("paper")) and paper["auroc"] > 0.7:
+        texts.append(
             f"The `paper` contrast reaches AUROC {number(paper['auroc'], 2)}, which is no "
             f"evidence: {paper['reason']}."
         )
-    if settled := _settled(scanned(probes).get("verdict")):
-        found.append(settled)
-    return found
+    if "verdict" in results and (settled := _settled(results["verdict"])):
+        texts.append(settled)
+    return texts
 
 
-def _found(name: str, contrast: str, result: Data) -> str:
-    meaning = _MEANINGS.get(contrast, "a direction")
-    text = (
-        f"Found in {name}: {meaning} (`{contrast}`). It is best at {place_of(result)}, with AUROC "
-        f"{estimate(result['auroc'], result['interval'], 2)} and p = {result['p']:.3f}, and it "
-        f"appears from layer {_onset(result)}."
+def headline(name: str, result: ContrastResult) -> str:
+    foil, share = probe_charts.largest_share(result)
+    held_out = f"{result['schemas']} held-out schemas"
+    if result["found"]:
+        return (
+            f"{name} represents whether the subject exists. The direction is clearest at "
+            f"{chosen_place(result)}, and is there from layer {result['onset']['layer']}. On "
+            f"{held_out} it beats every foil (p = {result['p']:.3f}), and the largest, {foil}, "
+            f"has {number(share, 2)} of its signal."
+        )
+    why = f"On {held_out}, no probe beats every foil (p = {result['p']:.2f})"
+    if result["checks"]["null"] and not result["checks"]["foil shares"]:
+        why = (
+            f"On {held_out} a probe beats every foil, but the {foil} foil has {number(share, 2)} "
+            "of its signal, which is not shown to be under a half"
+        )
+    elif result["checks"]["null"]:
+        why = "A probe beats every foil on broken chains, but it does not hold on intact ones"
+    return (
+        f"No direction for whether the subject exists was found in {name}. {why}. One of "
+        f"{result['detection_limit']:g} times the activations' spread would have been found."
     )
+
+
+def _limit(result: ContrastResult) -> str:
+    limit = result.get("detection_limit")
+    return f"; one of {limit:g} times the activations' spread would have been" if limit else ""
+
+
+def _found(name: str, contrast: str, result: ContrastResult) -> str:
+    own = result.get("own")
+    meaning = "a direction" if own else _MEANINGS.get(contrast, "a direction")
+    text = (
+        f"Found in {name}: {meaning} (`{contrast}`). It is best at {chosen_place(result)}, with "
+        f"AUROC {estimate(result['auroc'], result['interval'], 2)} and p = {result['p']:.3f}, and "
+        f"it appears from layer {_onset(result)}."
+    )
+    if own:
+        return f"{text} The text alone gives {number(result['surface_auroc'], 2)}."
     if (first := result["decodable"]["layer"]) < result["onset"]["layer"]:
         text += f" The contrast can be read from layer {first}, but there it also fires on decoys."
     rivals = result["rivals"]
@@ -76,50 +102,33 @@ def _found(name: str, contrast: str, result: Data) -> str:
             f"the rival directions the AUROC is {number(rivals['auroc_without'], 2)}."
         )
     if contrast == "needs-import":
-        text += _mere_validity(result.get("valid_level"))
-    return text
+        return text + _mere_validity(result.get("valid_level"))
+    return f"{text} {_LIMITS[contrast]}" if contrast in _LIMITS else text
 
 
 def _mere_validity(level: float | None) -> str:
-    """The 9 against the controls is also valid against invalid, in traditional logic."""
+    """Against the controls, the forms that need import are also the valid ones, traditionally."""
     caution = "it may mark only what follows in traditional logic, and is no evidence of import"
     if level is None:
         return f" But {caution}."
     where = (
-        "with the controls at 0 and the contested forms at 1, the forms valid in both logics lie "
-        f"at {number(level, 2)} along it"
+        "with the controls at 0 and the forms that need import at 1, the forms valid in both "
+        f"logics lie at {number(level, 2)} along it"
     )
     return f" But {where}, so {caution}." if level >= 0.5 else f" And {where}."
 
 
-def _onset(result: Data) -> str:
+def _onset(result: ContrastResult) -> str:
     if "onset" not in result:
         return "–"
-    low, high = ("none" if bound is None else bound for bound in result["onset"]["interval"])
-    return f"{result['onset']['layer']} [{low}, {high}]"
+    bounds = ", ".join("none" if at is None else str(at) for at in result["onset"]["interval"])
+    return f"{result['onset']['layer']} [{bounds}]" if bounds else str(result["onset"]["layer"])
 
 
-def _curves(result: Data) -> Any:
-    curves = pd.DataFrame(result["curves"])
-    kinds = curves.site.str.split(".").str[-1].str.removeprefix("hook_")
-    return curves.assign(kind=kinds, best=curves[list(_ESTIMATORS)].max(axis=1))
-
-
-def _decoyed(result: Data) -> Any:
-    curves = _curves(result)
-    return curves[curves.barred & (curves.best > result.get("threshold", 1))]
-
-
-def _by_step(result: Data) -> Any:
-    """For each step of thinking, the test AUROC of the layer that the choosing triplets favour."""
-    curves = _curves(result).sort_values("choose").groupby("position").last()
-    return curves.reindex([step for step in STEPS if step in curves.index]).best
-
-
-def _settled(result: Data | None) -> str | None:
-    if not result or not result.get("text") or result["status"] == "cannot tell":
+def _settled(result: ContrastResult) -> str | None:
+    if not result.get("text") or result["status"] == "cannot tell":
         return None
-    steps = _by_step(result)
+    steps = probe_charts.by_step(result)
     if (above := steps[steps > result["threshold"]]).empty:
         return "At no step of the thinking can its verdict be read above the null."
     step = above.index[0]
@@ -129,62 +138,95 @@ def _settled(result: Data | None) -> str | None:
     )
 
 
-def chosen_curve(result: Data) -> Any:
-    """By layer, at the position, kind of site and head that were chosen."""
-    curves = _curves(result)
-    same = curves.site.str.endswith(result["site"].split(".")[-1])
-    same &= curves["head"].fillna(-1) == (-1 if result["head"] is None else result["head"])
-    return curves[same & (curves.position == result["position"])]
-
-
-def section(name: str, probes: Data) -> Section:
+def section(name: str, probes: Probes) -> Section:
     results = scanned(probes)
-    parts: list[Table | Chart] = [
-        Table(
-            "probes",
-            "Each contrast at the site chosen on other triplets, with terms and forms held out. To "
-            "be found it must beat the family-wise null, the surface baseline (on the pairs that "
-            "it gets wrong, if it is too good to beat) and random weights.",
-            [_row(contrast, result) for contrast, result in probes["contrasts"].items()],
-        )
-    ]
-    if results:
-        caption = "Test AUROC by layer at the chosen position, beside what it has to beat."
-        parts.append(Chart("layers", caption, partial(_layers, results)))
-    if any(len(result["curves"]) > len(chosen_curve(result)) for result in results.values()):
+    paired = {contrast: r for contrast, r in results.items() if "foil_shares" not in r}
+    parts: list[Table | Chart] = []
+    for result in (result for result in results.values() if "foil_shares" in result):
         caption = (
-            "Test AUROC by layer and position: the better estimator, and the best head. A cross "
-            "marks a probe that beats the null but also fires on decoys."
+            "Left: how often the real link beats its hardest foil on held-out schemas and terms; "
+            "a dot marks a direction that is found. Right: each foil's share of the real link's "
+            "signal, with a line up to its 95% bound. All must lie under a half."
         )
-        parts.append(Chart("positions", caption, partial(_maps, results)))
-    if thinking := {contrast: result for contrast, result in results.items() if result.get("text")}:
-        caption = "How well each contrast can be read as the thinking goes on."
-        parts.append(Chart("thinking", caption, partial(_thinking, thinking)))
-    found = {contrast: result for contrast, result in results.items() if result["found"]}
-    parts += [
-        Table(
-            "rivals",
-            "Cosine of each found direction with its rivals, and what is left without them.",
-            [_rival_row(contrast, result["rivals"]) for contrast, result in found.items()],
-        ),
-        Table(
-            "transfer",
-            "AUROC of each found direction when fitted on one subset and tested on another.",
-            [
-                {"Contrast": contrast, "Across": entry["axis"], "Fitted on": entry["source"]}
-                | {"Tested on": entry["target"], "AUROC": number(entry["auroc"], 2)}
-                for contrast, result in found.items()
-                for entry in result["transfer"]
-            ],
-        ),
-    ]
-    if len(probes.get("lens", ())) > 1 and pd.DataFrame(probes["lens"]).notna().all(axis=None):
+        parts.append(Chart("subject-exists", caption, partial(probe_charts.headline, result)))
+        caption = "`subject-exists` against each foil, at places chosen without the sets tested."
+        parts.append(Table("foils", caption, _foil_rows(result)))
+    rows = [_row(contrast, result) for contrast, result in probes["contrasts"].items()]
+    parts.append(Table("probes", _table_caption(probes), _without_empty_columns(rows)))
+    parts += _charts(paired)
+    parts += _found_tables({contrast: r for contrast, r in paired.items() if r["found"]})
+    # Format 1 kept a lens even where the model would not have said the labels.
+    margins = probes["lens"] if "asked" in probes else []
+    if len(margins) > 1 and all(None not in layer.values() for layer in margins):
         caption = "The logit lens: the mean margin of the labels' first tokens, read at each layer."
-        parts.append(Chart("lens", caption, partial(_lens, probes["lens"])))
+        parts.append(Chart("lens", caption, partial(probe_charts.lens, margins)))
     return Section(f"{name}: directions", findings(name, probes), parts)
 
 
-def _row(contrast: str, result: Data) -> Data:
+def _table_caption(probes: Probes) -> str:
+    if "asked" not in probes:
+        return (
+            "Each contrast at one chosen site. That site was chosen on the forms that test it, so "
+            "these AUROCs flatter. Probe again for unbiased ones."
+        )
+    asked, number_shown = probes["asked"], probes["analysis"]
+    earlier = " The earlier ones are in `analyses/`." if number_shown > 1 else ""
+    return (
+        "Each contrast on held-out items, at places chosen without them. The detection limit is "
+        "the least gap between the classes that would have been found, over the activations' "
+        f"spread. This is analysis {number_shown} of the run, on {asked['items']:,} items in "
+        f"{asked['groups']:,} groups.{earlier}"
+    )
+
+
+def _charts(results: Mapping[str, ContrastResult]) -> list[Chart]:
+    charts = []
+    if results:
+        caption = "Held-out AUROC by layer at the chosen position, beside what it has to beat."
+        charts.append(Chart("layers", caption, partial(probe_charts.layers, results)))
+    if any(len(r["curves"]) > len(probe_charts.chosen_curve(r)) for r in results.values()):
+        caption = (
+            "Held-out AUROC by layer and position: the better estimator, and the best head. A "
+            "cross marks a probe that beats the null but also fires on decoys."
+        )
+        charts.append(Chart("positions", caption, partial(probe_charts.maps, results)))
+    if thinking := {contrast: result for contrast, result in results.items() if result.get("text")}:
+        caption = "How well each contrast can be read as the thinking goes on."
+        charts.append(Chart("thinking", caption, partial(probe_charts.thinking, thinking)))
+    return charts
+
+
+def _found_tables(found: Mapping[str, ContrastResult]) -> list[Table]:
+    rivals = [_rival_row(contrast, result["rivals"]) for contrast, result in found.items()]
+    transfers = [
+        {"Contrast": contrast, "Across": entry["axis"], "Fitted on": entry["source"]}
+        | {"Tested on": entry["target"], "AUROC": number(entry["auroc"], 2)}
+        for contrast, result in found.items()
+        for entry in result["transfer"]
+    ]
+    overlap = "Cosine of each found direction with its rivals, and what is left without them."
+    subsets = "AUROC of each found direction when fitted on one subset and tested on another."
+    return [
+        Table("rivals", overlap, _without_empty_columns(rivals)),
+        Table("transfer", subsets, transfers),
+    ]
+
+
+def _foil_rows(result: ContrastResult) -> list[Data]:
+    return [
+        {
+            "Foil": foil,
+            "Real link wins": number(wins, 2),
+            "Share": number(None if bound is None else result["foil_shares"][foil], 2),
+            "At most": number(bound, 2),
+        }
+        for foil, wins in result["foil_wins"].items()
+        for bound in [result["foil_bounds"][foil]]
+    ]
+
+
+def _row(contrast: str, result: ContrastResult) -> Data:
+    limit = result.get("detection_limit")
     return {
         "Contrast": contrast,
         "Result": result["status"],
@@ -193,16 +235,17 @@ def _row(contrast: str, result: Data) -> Data:
         "AUROC": estimate(result.get("auroc"), result.get("interval"), 2),
         "Null": number(result.get("threshold"), 2),
         "p": number(result.get("p"), 3),
-        "Surface": number(result.get("surface_auroc"), 2),
-        "Where surface fails": number(result.get("hard_auroc"), 2),
+        "Text alone": number(result.get("surface_auroc"), 2),
+        "Where text fails": number(result.get("hard_auroc"), 2),
         "Random weights": number(result.get("random_auroc"), 2),
         "Same mood": number(result.get("matched_auroc"), 2),
         "Decoy effect": number(result.get("decoy_effect"), 2),
         "Onset": _onset(result),
+        "Detection limit": f"{limit:g}" if limit else "–",
     }
 
 
-def _rival_row(contrast: str, rivals: Data) -> Data:
+def _rival_row(contrast: str, rivals: Rivals) -> Data:
     return {
         "Contrast": contrast,
         **{
@@ -214,68 +257,6 @@ def _rival_row(contrast: str, rivals: Data) -> Data:
     }
 
 
-def _layers(results: Data) -> Figure:
-    figure, axes = panels(len(results), height=3.3, sharey=True)
-    for ax, (contrast, result) in zip(axes, results.items(), strict=True):
-        curve = chosen_curve(result)
-        for estimator, colour, marker in zip(_ESTIMATORS, COLOURS, "os", strict=False):
-            ax.plot(
-                curve.layer, curve[estimator], color=colour, marker=marker, ms=2.5, label=estimator
-            )
-        ax.plot(curve.layer, curve.random, color=GREY, label="random weights")
-        ax.axhline(result["surface_auroc"], color=COLOURS[2], ls="-.", label="surface baseline")
-        if len(decoyed := _decoyed(result).merge(curve)):
-            ax.plot(decoyed.layer, decoyed.best, "x", color="black", label="fires on decoys")
-        if "threshold" in result:
-            ax.axhline(result["threshold"], color="black", ls="--", lw=1, label="null threshold")
-        ax.set(title=f"{contrast}: {result['status']}\n{result['position']} token", ylim=(0, 1.03))
-        layer_axis(ax)
-    axes[0].set_ylabel("AUROC")
-    legend_below(figure, 6)
-    return figure
-
-
-def _maps(results: Data) -> Figure:
-    grids = {}
-    for contrast, result in results.items():
-        for kind, curves in _curves(result).groupby("kind", sort=False):
-            grid = curves.pivot_table("best", "position", "layer", "max", sort=False)
-            title = f"{contrast} ({result['status']}), {kind}"
-            grids[title] = grid, _decoyed(result).query("kind == @kind")
-    height = 1 + 0.22 * max(len(grid) for grid, _ in grids.values())
-    figure, axes = panels(len(grids), columns=2, height=height)
-    for ax, (title, (grid, decoyed)) in zip(axes, grids.items(), strict=True):
-        image = drawing.layer_map(ax, grid, 0, 1)
-        ax.plot(decoyed.layer, grid.index.get_indexer(decoyed.position), "x", color="white", ms=4)
-        ax.set_title(title)
-    figure.colorbar(image, ax=axes, label="AUROC")
-    return figure
-
-
-def _thinking(results: Data) -> Figure:
-    figure, axes = panels(len(results), height=3.6, sharey=True)
-    for ax, (contrast, result) in zip(axes, results.items(), strict=True):
-        steps = _by_step(result)
-        ax.plot(steps.index, steps, "o-", color=COLOURS[0], label="activations")
-        text = floats([result["text"][step] for step in steps.index])
-        ax.plot(steps.index, text, "s-", color=COLOURS[1], label="the text so far")
-        ax.axhline(result["threshold"], color="black", ls="--", lw=1, label="null threshold")
-        ax.set_xticks(range(len(steps)), steps.index, rotation=35, ha="right")
-        ax.set(title=f"{contrast}: {result['status']}", ylim=(0, 1.03))
-    axes[0].set_ylabel("AUROC")
-    legend_below(figure)
-    return figure
-
-
-def _lens(lens: list[Data]) -> Figure:
-    figure, (ax,) = panels(1)
-    table = pd.DataFrame(lens)
-    kinds = [kind for kind in ("valid", "contested", "control", "right", "wrong") if kind in table]
-    for kind, colour in drawing.coloured(kinds).items():
-        style = "--" if kind in ("right", "wrong") else "-"
-        ax.plot(table.layer, table[kind], style, color=colour, label=KINDS[kind])
-    ax.axhline(0, color=GREY, lw=0.5)
-    ax.set_ylabel("margin (valid - invalid)")
-    layer_axis(ax)
-    legend_below(figure, 3)
-    return figure
+def _without_empty_columns(rows: list[Data]) -> list[Data]:
+    filled = {column for row in rows for column, cell in row.items() if cell != "–"}
+    return [{column: cell for column, cell in row.items() if column in filled} for row in rows]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 
 from darapti.errors import UserError
-from darapti.reporting import arguments, comparison, directions, page
+from darapti.reporting import arguments, comparison, directions, existence, page
 from darapti.reporting.sections import Data, Section
 from darapti.results.base import Result
 from darapti.results.causal import causal_section
@@ -52,6 +52,7 @@ class Comparison(Result):
         data = self.metrics
         skipped = data.get("skipped")
         found = [
+            existence.section(data),
             comparison.answers(data) if data["runs"] else None,
             data.get("arguments")
             and arguments.section(data["arguments"], data["argument_changes"]),
