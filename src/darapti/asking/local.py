@@ -121,12 +121,17 @@ class Local(Backend):
                 self._answering = dict.fromkeys(self.task.words or ["en"], fixed)
         return self._answering
 
+    def under(self, options: Options) -> "Local":
+        """The same weights in the same mode, for other items or another way of answering."""
+        same_way = options.generate == self.options.generate
+        return replace(self, options=options, _answering=self._answering if same_way else None)
+
     def as_templated(self) -> "Local":
-        """A copy without edits that takes the template's word for the mode, and so needs no
-        weights to say how it is asked."""
+        """A copy that needs no weights to say how it is asked: it scores after the options'
+        prefill, and takes the template's word for a mode that is not yet known."""
         fixed = Answering.fixed(self.options.prefill or "", generates=False)
         ways = dict.fromkeys(self.task.words, fixed)
-        return replace(self, interventions=(), _mode=self.chat.mode, _answering=ways)
+        return replace(self, _mode=self._mode or self.chat.mode, _answering=ways)
 
     def resume(self, manifest: Row) -> None:
         held = manifest.get("mode")
@@ -379,7 +384,7 @@ class _Trial:
     """The model as its template has it and without edits, while its mode may be unknown."""
 
     def __init__(self, local: Local, generates: bool) -> None:
-        self.local = local.as_templated()
+        self.local = replace(local.as_templated(), interventions=())
         self.generates = generates
 
     def label_probabilities(self, questions: Sequence[Askable], prefill: str) -> list[float]:

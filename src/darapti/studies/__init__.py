@@ -1,0 +1,1 @@
+"""Several checkpoints together: planning a study, and setting runs side by side."""
