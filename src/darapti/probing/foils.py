@@ -14,6 +14,7 @@ from darapti.resampling import Floats
 
 MOST_SHARE = 0.5
 FLIPS = 1999
+_CLEAR_SIGNAL = 3.5
 DEPENDENCE = 2**0.5
 """Each fold trains the probes that test the others, which can double the variance of a mean."""
 
@@ -32,9 +33,13 @@ def t_values(values: Floats) -> Floats:
 
 
 def validation_score(scores: Floats) -> Floats:
-    """The weakest of the evidence that `found` needs."""
+    """The weakest of the evidence that `found` needs, with places that hold no signal last.
+
+    Otherwise noise would be chosen over a signal that a foil shares, which is worth reporting.
+    """
     needed = np.concatenate([leads(scores, MOST_SHARE), scores[..., -1:]], -1)
-    return t_values(needed).min(-1)
+    signal = t_values(leads(scores).mean(-1, keepdims=True))[..., 0]
+    return np.arctan(t_values(needed).min(-1)) - np.pi * (signal < _CLEAR_SIGNAL)
 
 
 @cache
