@@ -8,14 +8,15 @@ from darapti.lists import listed
 from darapti.stimuli.languages import languages
 
 _PAIRS = (
-    "yes,no", "true,false", "correct,incorrect", "right,wrong", "sound,unsound", "y,n", "t,f",
-    "1,0", "entailment,neutral", "entailment,non-entailment", "follows,does not follow",
+    "yes,no", "true,false", "correct,incorrect", "right,wrong", "sound,unsound", "Y,N", "T,F",
+    "A,B", "1,0", "entailment,neutral", "entailment,non-entailment", "follows,does not follow",
     "是,否", "是,不是", "对,错", "正确,错误", "真,假", "はい,いいえ", "真,偽",
     "ja,nein", "oui,non", "sí,no",
 )  # fmt: skip
-_ASKS = re.compile(r"\b(?:answer|reply|respond|say|output|write|print|return)\b|答", re.IGNORECASE)
-_BREAK = re.compile(r"(?<=[.?!])\s+(?!otherwise|else|if not)|[。？]", re.IGNORECASE)
-_OR = r"\W*(?:\bor\b|\boder\b|\bou\b|\bo\b|/|\||或者?|还是|か|または)\W*"
+_VERB = r"(?:\b(?:answer|reply|respond|say|output|write|print|return)\b|答)"
+_ASK = rf"{_VERB}(?: with| only| either| just| exactly| one word| the word)*\W*"
+_OR = r"\W*(?:\b(?:or|oder|ou|o)\b|/|\||或者?|还是|か|または|\n\W*\w[.)])\W*"
+_QUOTE = "[\"'“”‘’「」`*]"
 
 
 def read_answers(given: str | Sequence[str]) -> tuple[str, str]:
@@ -33,35 +34,26 @@ def spellings(word: str) -> list[str]:
 
 def require_own_labels(template: str) -> None:
     """Refuse a template that asks for other words than the labels, which would be scored."""
-    for sentence in re.split(
-        r"(?<=[.?!])\s+(?!otherwise|else|if not)|[。？]", template, flags=re.I
-    ):
-        # "Whether the premises are true or false" asks for nothing, where the labels are named.
-        asks = bool(_ASKS.search(sentence))
-        for pair in _PAIRS if asks or not _names_labels(template) else ():
-            if _offers(sentence, *pair.split(","), loosely=asks):
-                raise UserError(
-                    f"The template asks for {pair.replace(',', ' or ')}, which are not the "
-                    f"labels. Name the words for valid and invalid with --answers '{pair}' (or "
-                    "--answers valid,invalid, if it does ask for those)."
-                )
+    for pair in _PAIRS:
+        one, other = map(_word, pair.split(","))
+        either = f"(?:{one}{_OR}{other}|{other}{_OR}{one})"
+        ways = [
+            _ASK + either,
+            rf"{_ASK}{one}(?!{other}| more| other).*{other}",
+            f"{_QUOTE}{one}{_QUOTE}.*{_QUOTE}{other}{_QUOTE}",
+            # Beside the labels, "whether the premises are true or false" asks for nothing.
+            *([] if _names_labels(template) else [either]),
+        ]
+        if re.search("|".join(ways), template, re.IGNORECASE | re.DOTALL):
+            raise UserError(
+                f"The template asks for {pair.replace(',', ' or ')}, which are not the labels. "
+                f"Name the words for valid and invalid, as in --answers '{pair}'; or give "
+                "--answers valid,invalid, if it does ask for those."
+            )
 
 
 def _word(word: str) -> str:
     return rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])"
-
-
-def _offers(sentence: str, first: str, second: str, *, loosely: bool) -> bool:
-    """Whether it has "yes or no"; or `loosely`, "answer yes if ..., and no if ..." too."""
-    one, other = _word(first), _word(second)
-    ways = [f"{one}{_OR}{other}", f"{other}{_OR}{one}"]
-    if loosely:
-        quote = "[\"'“”‘’「」`*]"
-        ways += [
-            rf"(?:{_ASKS.pattern})(?: with| only)?\W*{one}.*{other}",
-            f"{quote}{one}{quote}.*{quote}{other}{quote}",
-        ]
-    return bool(re.search("|".join(ways), sentence, re.IGNORECASE | re.DOTALL))
 
 
 def _names_labels(template: str) -> bool:

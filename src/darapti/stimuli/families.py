@@ -19,7 +19,7 @@ from darapti.stimuli.syllogisms import Syllogism
 from darapti.stimuli.triplets import Triplet
 
 BUILT_IN: tuple[type[Categorical], ...] = (Syllogism, OnePremise, Crossed)
-FAMILIES: dict[str, type[Item]] = {family.family: family for family in (*BUILT_IN, Own)}
+FAMILIES: dict[str, type[Item]] = {Own.family: Own, **{kind.family: kind for kind in BUILT_IN}}
 SPANS = (
     *dict.fromkeys(span for family in BUILT_IN for span in family.spans if span != "conclusion"),
     "conclusion",

@@ -53,7 +53,7 @@ class OnePremise(Categorical):
 
     @property
     def argument(self) -> Sequence[Sentence]:
-        premise, conclusion, _, figure = self.form
+        premise, conclusion, figure = self.form[0], self.form[1], self.form[-1]
         order = ("minor", "major") if figure == "1" else ("major", "minor")
         sentences = [with_term_spans(Proposition(premise, *order), "premise")]
         if self.existence:
