@@ -12,8 +12,8 @@ Ending = Literal["finished", "cut-off", "refused", "failed"]
 ENDING_FIELDS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
 # Each service's words for why a reply ended, in lower case and less their punctuation.
 _ENDINGS: dict[Ending, str] = {
-    "finished": "|none|null|stop(?:ped|sequence|word|stringfound)?|eos(?:token|found)?|eot|endturn"
-    "|endof(?:turn|text|sequence)|end|complete|completed|done|finished|normal",
+    "finished": "|none|null|nan|stop(?:ped|sequence|word|stringfound)?|eos(?:token|found)?|eot"
+    "|endturn|endof(?:turn|text|sequence)|end|complete|completed|done|finished|normal",
     "cut-off": "(?:model|max|context)?length(?:reached|exceeded|limit)?|(?:token|time)?limit"
     "|max(?:output|new|completion|predicted)?tokens?(?:reached|exceeded)?|incomplete|truncated"
     "|modelcontextwindowexceeded|errorlimit|cutoff",
@@ -86,15 +86,16 @@ def read_response(value: Any) -> Sent:
     if isinstance(value, list):
         return _read_list(value)
     if not isinstance(value, Mapping):
-        raise UserError(f"The reply {value!r} is not text.")
+        raise UserError(f"The reply holds {value!r}, which is not text. Give its text.")
     if failed := _failure_in(value):
         return failed
     if key := next((k for k in (*_LAYERS, *_TEXTS) if value.get(k) not in (None, [])), None):
         sent = read_response(value[key])
-    elif any(k in value for k in (*_TEXTS, *_THOUGHTS, "output", "finishReason", "role")):
+    elif any(k in value for k in (*_TEXTS, "output", "finishReason", "role")):
         sent = Sent()
     else:
-        raise UserError(f"No reply is in an object with the fields {', '.join(value) or '(none)'}.")
+        fields = ", ".join(map(str, value))[:100] or "none"
+        raise UserError(f"The reply is not a known response (fields: {fields}). Give its text.")
     thinking = next((value[k] for k in _THOUGHTS if isinstance(value.get(k), str) and value[k]), "")
     if thinking:
         sent = replace(sent, thinking=thinking)
@@ -129,11 +130,13 @@ def _failure_in(value: Mapping[str, Any]) -> Sent | None:
 
 def _read_list(values: list[Any]) -> Sent:
     """A conversation, the blocks of one message, or a list that holds one reply."""
+    if not values:
+        return Sent()
     objects = [value for value in values if isinstance(value, Mapping)]
     if len(objects) == len(values):
         if any(value.get("role", "assistant") not in ("assistant", "model") for value in objects):
             if objects[-1].get("role") not in ("assistant", "model"):
-                raise UserError("The conversation does not end with the model's reply.")
+                raise UserError("The conversation does not end with the model's reply. Add that.")
             return read_response(objects[-1])
         if all("type" in value or value.keys() <= _PART_FIELDS for value in objects):
             return _joined(list(map(_read_block, objects)))

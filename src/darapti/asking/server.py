@@ -20,7 +20,7 @@ __all__ = ["Answer", "Request", "Server"]
 
 _GIVE_UP_AFTER = 32
 _NO_MODEL = re.compile(
-    r"(?:invalid|unknown|no such|a valid) (?:model|repo)"
+    r"(?:invalid|unknown|no such|a valid) (?:model|repo)|is pinned to"
     r"|model.{0,120}not (?:exist|found|available|allowed|be found)",
     re.IGNORECASE,
 )

@@ -105,15 +105,27 @@ def report(run: Path, /, *others: Path, json: bool = False) -> None:
 
 
 @app.command(sort_key=7)
-def score(file: Path, /, *, out: Path | None = None, json: bool = False) -> None:
+def score(
+    file: Path,
+    /,
+    *,
+    answers: str | None = None,
+    items: Path | None = None,
+    columns: str | None = None,
+    out: Path | None = None,
+    json: bool = False,
+) -> None:
     """Give metrics for replies that were produced elsewhere, or read a run's replies again.
 
     Args:
-        file: A table with the columns form, language, empty and reply; or a run folder.
+        file: The output of `items` with a reply column, batch results, or a run folder.
+        answers: The words for valid and invalid, such as yes,no.
+        items: A table that says which item each id or custom_id is.
+        columns: The file's names for the columns, such as reply=output,id=key.
         out: Make a run folder of the replies.
         json: Print the metrics alone, as JSON.
     """
-    show(darapti.score(file, out=out), json)
+    show(darapti.score(file, out=out, answers=answers, items=items, columns=columns), json)
 
 
 @app.command(sort_key=8)

@@ -37,7 +37,12 @@ Columns = str | Mapping[str, str] | None
 
 def read_items(path: str | Path, columns: Columns = None, codes: Sequence[str] = ()) -> list[Own]:
     """`codes` choose among the file's languages, or say which its one language is."""
-    records = read_table(path, *LAYOUTS, columns=columns)
+    return own_items(read_table(path, *LAYOUTS, columns=columns), path, columns, codes)
+
+
+def own_items(
+    records: Sequence[Record], path: str | Path, columns: Columns = None, codes: Sequence[str] = ()
+) -> list[Own]:
     names = list(dict.fromkeys(name for record in records for name in record.cells))
     label = label_column(names, path)
     layouts = {code: text_columns(names, code) for code in codes or ["en"]}
