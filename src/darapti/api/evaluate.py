@@ -55,7 +55,7 @@ def evaluate(
     chosen = settings(options, out)
     if sites:
         return _evaluate_and_capture(model, chosen, out, listed(sites), positions)
-    backend, items = open_backend(model, chosen), chosen.items()
+    backend, items = open_backend(model, chosen), chosen.build_items()
     backend.check(items)
     with claim(backend, out, items_identity(backend)) as folder:
         note_further_rows(folder, items)
