@@ -8,9 +8,10 @@ from formulas import ODD, PLAIN, mutated, random_formula
 
 from darapti import UserError
 from darapti.logic.notations import NOTATIONS, notation_name
-from darapti.logic.parsing import LONGEST, FormulaError, parse
+from darapti.logic.parsing import parse
 from darapti.logic.prover import prove
 from darapti.logic.syntax import DEEPEST, Not
+from darapti.logic.tokens import LONGEST, FormulaError
 
 READABLE = [name for name, notation in NOTATIONS.items() if notation.read]
 
@@ -124,16 +125,15 @@ def test_asp_refuses_what_it_cannot_say(text, cause):
 @pytest.mark.parametrize(
     ("text", "expected", "repair"),
     [
-        ("∀x (A(x) → (B(x) ⊕ C(x))", "∀x (A(x) → (B(x) ⊕ C(x)))", "added ) at the end"),
-        ("A(a) ∨ B(a)) ∧ C(a)", "(A(a) ∨ B(a)) ∧ C(a)", "added ( at the start"),
-        ("∀x A(x) → B(x)", "∀x (A(x) → B(x))", "widened the scope of x"),
-        ("A(x) → B(a)", "∀x (A(x) → B(a))", "bound the free variable x with ∀"),
+        ("∀x (A(x) → (B(x) ⊕ C(x))", "∀x (A(x) → (B(x) ⊕ C(x)))", "balanced the brackets"),
+        ("A(a) ∨ B(a))", "A(a) ∨ B(a)", "balanced the brackets"),
+        ("∀x A(x) ∧ B(x)", "∀x (A(x) ∧ B(x))", "widened the scope of x"),
         ("A(a) ^ B(a)", "A(a) ∧ B(a)", "read '^' as ∧"),
         ("A(a), B(a)", "A(a) ∧ B(a)", "read ',' as ∧"),
         ("A(a) ⟷ B(a)", "A(a) ↔ B(a)", "read '⟷' as ↔"),
         ("a->b", "a → b", "read '->' as →"),
         ("not A(a)", "¬A(a)", "read 'not' as ¬"),
-        ("In(new york, usa)", "In(new_york, usa)", "read 'new york' as one name"),
+        ("a <- b", "b → a", "read '<-' as ←"),
         ("A(a).", "A(a)", "dropped the full stop"),
         ("∃x∃yLikes(x,y) ∧ a≠b", "∃x ∃y (Likes(x, y)) ∧ ¬(a=b)", None),
         ("A → B → C ∧ ¬D ∨ E", "A → (B → (C ∧ ¬D) ∨ E)", None),

@@ -39,8 +39,8 @@ def test_each_outcome(cli, text, traditional, modern):
 
 
 def test_it_says_what_was_repaired_and_what_must_exist():
-    found = check("∀x M(x) → P(x); ∀x (M(x) → S(x)); ∃x (S(x) ∧ P(x))")
-    assert (found.needs, found.repairs) == (["M"], ["premise 1: widened the scope of x"])
+    found = check("∀x (M(x) → P(x); ∀x (M(x) → S(x)); ∃x (S(x) ∧ P(x))")
+    assert (found.needs, found.repairs) == (["M"], ["premise 1: balanced the brackets"])
 
 
 def test_a_formula_that_cannot_be_read_is_named(refusal):

@@ -2,28 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from darapti.arguments.problem import Problem, Statement, formalised, statements
+from darapti.arguments.problem import Problem, Statement, formalised, refused, statements
 from darapti.errors import UserError
 from darapti.files import ending, read_text
+from darapti.logic.dialects import same_outcomes
 from darapti.logic.passages import is_formal
 from darapti.logic.propositions import Logic
 from darapti.logic.syntax import Atom, Quantified, parts, respelt
-from darapti.tables import READ_ENDINGS, Record, has_header, read_table
+from darapti.tables import READ_ENDINGS, Record, column_name, has_header, read_table
 
 LABELS = ("True", "False", "Unknown")
-_SPELLINGS = dict(
-    zip(
-        LABELS,
-        ("true t entailment", "false f contradiction", "unknown uncertain u neutral"),
-        strict=True,
-    )
-)
-_LABEL_OF = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
+_LABEL_OF = {
+    **dict.fromkeys(("true", "t", "entailment", "valid", "yes", "1", "1.0"), "True"),
+    **dict.fromkeys(("false", "f", "contradiction", "no", "0", "0.0"), "False"),
+    **dict.fromkeys(("invalid", "not_entailment", "non_entailment"), "False"),
+    **dict.fromkeys(("unknown", "uncertain", "u", "neutral"), "Unknown"),
+}
+_OF_TWO = {"valid", "invalid", "not_entailment", "non_entailment"}
+_OF_THREE = {"contradiction", "unknown", "uncertain", "u", "neutral"}
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def names_file(source: str | Path) -> bool:
 
 def is_table(path: str | Path) -> bool:
     """A text file is one if it has a header, or if its first line ends in a tab and one word."""
-    if ending(path) not in ("", ".txt", ".fol", ".clif", ".cgif"):
+    if ending(path) not in ("", ".txt", ".fol", ".in", ".p9", ".clif", ".cgif"):
         return True
     first = read_text(path).strip().partition("\n")[0].strip()
     return bool(re.search(r"\t[\w-]+$", first)) or has_header(path, *_COLUMNS)
@@ -77,16 +78,20 @@ def text_lines(path: str | Path) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in lines if line.strip())
 
 
-def read_problems(source: str | Path, language: str = "en") -> list[Problem]:
+def read_problems(
+    source: str | Path, language: str = "en", columns: str | Mapping[str, str] | None = None
+) -> list[Problem]:
     """From a table, a text file of one argument a line, or the text of one argument."""
     if not names_file(source):
         return [Problem.of(str(source))]
-    return problems_of(read_records(source), language)
+    return problems_of(read_records(source, columns), language)
 
 
-def read_records(path: str | Path) -> list[Record]:
-    if is_table(path):
-        return read_table(path, *_COLUMNS)
+def read_records(path: str | Path, columns: str | Mapping[str, str] | None = None) -> list[Record]:
+    if columns or is_table(path):
+        return read_table(path, *_COLUMNS, columns=columns)
+    if "end_of_list." in (text := read_text(path)):  # Prover9's input is one argument.
+        return [Record.of(str(path), {"argument": text})]
     records = [Record.of(f"{path}, line {n}", {"argument": line}) for n, line in text_lines(path)]
     if not records:
         raise UserError(f"{path} has no rows.")
@@ -96,6 +101,7 @@ def read_records(path: str | Path) -> list[Record]:
 def problems_of(records: Sequence[Record], language: str = "en") -> list[Problem]:
     """One for each record. A row whose formulas cannot be read keeps its words and the cause."""
     problems = []
+    two_valued = _is_two_valued(records)
     stories: dict[str, str] = {}
     ids: Counter[str] = Counter()
     for number, record in enumerate(records, 1):
@@ -104,15 +110,39 @@ def problems_of(records: Sequence[Record], language: str = "en") -> list[Problem
         id = record.text("example_id", "") or record.text("id", str(number))
         ids[id] += 1
         story = stories.setdefault(problem.premises, record.text("story_id", f"of {number}"))
-        problems.append(replace(problem, id=id + f"#{ids[id]}" * (ids[id] > 1), story=story))
+        id = f"{id}#{ids[id]}" if ids[id] > 1 else id
+        problems.append(replace(problem, id=id, story=story, two_valued=two_valued))
     return problems
 
 
+def _layout(record: Record) -> _Layout:
+    return next(layout for layout in _LAYOUTS if set(layout.needs) <= set(record.cells))
+
+
+def _label(record: Record) -> str:
+    column = _layout(record).label
+    text = record.text(column, "")
+    if (text and column_name(text) not in _LABEL_OF) or text.startswith("-"):
+        raise record.error(
+            f"'{column}' is {text[:40]!r}. Write valid or invalid; or True, False or Unknown."
+        )
+    return column_name(text)
+
+
+def _is_two_valued(records: Sequence[Record]) -> bool:
+    """FOLIO's and NeuBAROCO's labels have three values, even in a part that shows only two."""
+    labels = set(map(_label, records)) - {""}
+    two, three = labels & _OF_TWO, labels & _OF_THREE
+    if two and three:
+        raise records[0].error(
+            f"the labels mix {min(two)!r} with {min(three)!r}. Write valid or invalid throughout; "
+            "or True, False or Unknown."
+        )
+    return bool(two or (labels and not three and not _layout(records[0]).logic))
+
+
 def _problem(record: Record, language: str) -> Problem:
-    layout = next(layout for layout in _LAYOUTS if set(layout.needs) <= set(record.cells))
-    label = record.text(layout.label, "")
-    if label and label.lower() not in _LABEL_OF:
-        raise UserError(f"'{layout.label}' is {label[:40]!r}. Write True, False or Unknown.")
+    layout = _layout(record)
     for column in layout.words or layout.formulas:
         if not record.sentences(column):
             raise UserError(f"'{column}' is blank. Fill it in or remove the row.")
@@ -122,7 +152,7 @@ def _problem(record: Record, language: str) -> Problem:
         where=record.where,
         words=(_tidy(texts[0]), " ".join(texts[1].split())) if len(texts) == 2 else None,
         statements=(),
-        label=_LABEL_OF.get(label.lower()),
+        label=_LABEL_OF.get(_label(record)),
         logic=layout.logic,
         content=(record.text("content_type", "") or record.text("content", "")).lower() or None,
     )
@@ -155,7 +185,8 @@ def _with_argument(problem: Problem, text: str) -> Problem:
 
 
 def _with_formulas(problem: Problem, premises: str, conclusion: str) -> Problem:
-    found = statements([*(line for line in premises.split("\n") if line.strip()), conclusion])
+    lines = re.split(r"[;\n]", premises) if not problem.logic else premises.split("\n")
+    found = statements([*filter(str.strip, lines), conclusion])
     if not conclusion.strip():
         found = (
             *found[:-1],
@@ -164,12 +195,22 @@ def _with_formulas(problem: Problem, premises: str, conclusion: str) -> Problem:
     if not premises.strip():
         found = (Statement("premises", "", failure="the file has no formulas for them."), *found)
     if problem.logic:
-        found = tuple(_one_case(found))
+        found = _one_case(found)
     return replace(problem, statements=found, source=(premises, conclusion))
 
 
-def _one_case(found: Sequence[Statement]) -> Iterator[Statement]:
-    """In FOLIO, names that differ only in letter case are one name, carelessly typed."""
+def _one_case(found: Sequence[Statement]) -> tuple[Statement, ...]:
+    """In FOLIO, names that differ only in letter case are mostly one name, carelessly typed."""
+    merged = tuple(_first_spellings(found))
+    guesses = [new.repairs[-1] for old, new in zip(found, merged, strict=True) if old != new]
+    readings = ([s.formula for s in each if s.formula] for each in (found, merged))
+    if guesses and all(s.formula for s in found) and not same_outcomes(*readings):
+        failure = f"the outcome would change if we {guesses[0]}. Spell each name one way."
+        return refused(found, failure)
+    return merged
+
+
+def _first_spellings(found: Sequence[Statement]) -> Iterator[Statement]:
     first: dict[tuple[str, bool], str] = {}
     for statement in found:
         if statement.formula is None:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from darapti.errors import UserError
-from darapti.logic import english, passages
+from darapti.logic import dialects, english, passages
+from darapti.logic.arguments import VALID
 from darapti.logic.notations import NATURAL, NOTATIONS, components
-from darapti.logic.parsing import FormulaError, Parsed, parse
+from darapti.logic.parsing import Parsed, parse
 from darapti.logic.propositions import LOGICS, Logic, Outcome
 from darapti.logic.prover import SECONDS, prove_both
 from darapti.logic.sef import sef
 from darapti.logic.syntax import Formula
+from darapti.logic.tokens import FormulaError
 from darapti.progress import progress
 
 MOST_FORMULAS = 1000
@@ -36,12 +39,30 @@ class Statement:
         return cls(place, text, parsed.formula, parsed.repairs)
 
 
+def _places(count: int) -> list[str]:
+    return [*(f"premise {i}" for i in range(1, count)), "conclusion"]
+
+
+def refused(found: Sequence[Statement], cause: str) -> tuple[Statement, ...]:
+    """An argument whose formulas are each sound, but in doubt together, fails at its last."""
+    return (*found[:-1], Statement("formulas", found[-1].text, failure=cause))
+
+
 def statements(texts: Sequence[str]) -> tuple[Statement, ...]:
     """Of the premises and, last, the conclusion."""
     if len(texts) > MOST_FORMULAS:
         raise UserError(f"The argument passes the limit of {MOST_FORMULAS:,} formulas.")
-    places = [*(f"premise {i}" for i in range(1, len(texts))), "conclusion"]
-    return tuple(map(Statement.read, places, texts))
+    prover9 = dialects.is_prover9(texts)
+    read = partial(Statement.read, reader=partial(parse, prover9=prover9))
+    found = tuple(map(read, _places(len(texts)), texts))
+    try:
+        dialects.require_one_reading(
+            [s.formula for s in found if s.formula],
+            prover9=prover9 and all(s.formula for s in found),
+        )
+    except UserError as error:
+        return refused(found, str(error))
+    return found
 
 
 @dataclass(frozen=True)
@@ -61,6 +82,8 @@ class Problem:
     """Such as congruent or incongruent: whether the argument fits what people believe."""
     source: tuple[str, str] | None = None
     """The formulas as the file has them, blank lines and all."""
+    two_valued: bool = False
+    """Whether the label False means "does not follow", and not "its negation follows"."""
 
     @classmethod
     def of(cls, text: str, id: str = "1", where: str = "The argument") -> "Problem":
@@ -82,6 +105,12 @@ class Problem:
     @property
     def readable(self) -> bool:
         return all(statement.formula for statement in self.statements)
+
+    def is_borne_out(self, outcome: Outcome | None) -> bool:
+        """Whether it has a label, and the outcome agrees with it."""
+        if not self.label or not outcome:
+            return False
+        return self.label == (str(VALID[outcome]) if self.two_valued else outcome)
 
     def written(self, notation: str) -> tuple[str, str]:
         """The premises and the conclusion. A combination gives each in its notations in turn."""
@@ -144,5 +173,7 @@ def formalised(text: str, marked: str | None = None) -> tuple[Statement, ...]:
         assumed = tuple(f"assumed that {assumption}" for assumption in argument.assumptions)
     except UserError as error:
         return (Statement("argument", text, failure=str(error)),)
-    *premises, conclusion = statements(list(map(NOTATIONS["FOL"].write, argument.formulas)))
+    formulas = argument.formulas
+    texts = map(NOTATIONS["FOL"].write, formulas)
+    *premises, conclusion = map(Statement, _places(len(formulas)), texts, formulas)
     return (*premises, replace(conclusion, repairs=assumed))

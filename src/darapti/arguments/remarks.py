@@ -31,6 +31,7 @@ def failures(where: str, statements: Iterable[Statement]) -> list[Remark]:
 
 
 def listing(title: str, remarks: Sequence[Remark]) -> list[str]:
-    more = [f"  and {len(remarks) - _SHOWN:,} more, which --json lists."] * (len(remarks) > _SHOWN)
-    shown = (f"  {remark}" for remark in remarks[:_SHOWN])
-    return [f"{title} ({len(remarks):,}):", *shown, *more] if remarks else []
+    shown = [f"  {remark}" for remark in remarks[:_SHOWN]]
+    if len(remarks) > _SHOWN:
+        shown.append(f"  and {len(remarks) - _SHOWN:,} more, which --json lists.")
+    return [f"{title} ({len(remarks):,}):", *shown] if remarks else []

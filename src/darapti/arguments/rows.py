@@ -31,7 +31,8 @@ def described(problems: Sequence[Problem], rule: str) -> dict[str, Row]:
             "story": problem.story,
             "label": problem.label,
             **outcomes,
-            "supported": problem.label is not None and problem.label in assumed,
+            "supported": any(map(problem.is_borne_out, assumed)),
+            "two_valued": problem.two_valued,
             "sef": problem.category(rule),
             "content": problem.content,
         }

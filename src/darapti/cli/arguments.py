@@ -13,7 +13,13 @@ from darapti.files import json_lines
 
 @app.command(sort_key=9)
 def check(
-    text: str, /, *more: str, timeout: float = 10, out: Path | None = None, json: bool = False
+    text: str,
+    /,
+    *more: str,
+    timeout: float = 10,
+    out: Path | None = None,
+    columns: str | None = None,
+    json: bool = False,
 ) -> None:
     """Say whether an argument is valid, with existential import and without, and why.
 
@@ -23,9 +29,10 @@ def check(
         more: Further sentences.
         timeout: The prover's seconds for one argument under one logic.
         out: For a file: a table of each row's outcomes and SEF categories.
+        columns: A table's names for our columns, as in argument=syllogism,label=validity.
         json: Print the result alone, as JSON.
     """
-    show(darapti.check("\n".join((text, *more)), timeout=timeout, out=out), json)
+    show(darapti.check("\n".join((text, *more)), timeout=timeout, out=out, columns=columns), json)
 
 
 @app.command(sort_key=10)

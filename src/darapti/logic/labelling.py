@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from darapti.errors import UserError
-from darapti.logic import english, passages
+from darapti.logic import dialects, english, passages
 from darapti.logic.arguments import VALID
 from darapti.logic.parsing import parse
 from darapti.logic.propositions import LOGICS, Outcome, outcome
@@ -22,7 +22,10 @@ def labels(premises: Sequence[str], conclusion: str) -> dict[str, bool | None] |
     text = "\n".join([*premises, f"∴ {conclusion}"])
     try:
         if passages.is_formal(text):
-            formulas = [parse(formula).formula for formula in passages.formulas(text)]
+            texts = passages.formulas(text)
+            prover9 = dialects.is_prover9(texts)
+            formulas = [parse(formula, prover9).formula for formula in texts]
+            dialects.require_one_reading(formulas, prover9=prover9)
             outcomes = _proved(_shape(formulas))
             return {logic: VALID[outcomes[logic]] for logic in LOGICS}
         argument = english.read_argument(text)

@@ -1,52 +1,27 @@
-"""Read first-order formulas as people write them, and say what had to be repaired."""
+"""Read first-order formulas as people write them.
+
+A text that could be meant in several ways is read only if all of them are proved equivalent.
+"""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple
 
-from darapti.errors import UserError
-from darapti.logic.syntax import (
-    BINDING,
-    DEEPEST,
-    EQUALS,
-    Atom,
-    Binary,
-    Formula,
-    Not,
-    Quantified,
-    depth,
-    free_names,
-    parts,
-)
+from darapti.logic.grammar import Reader
+from darapti.logic.prover import equivalent
+from darapti.logic.syntax import Formula, Quantified, depth, free_names
+from darapti.logic.tokens import MEANING, FormulaError, Token, require_depth, tokens
 
-LONGEST = 20_000
-
-# The first spelling is the proper one.
-SPELLINGS = {
-    "forall": ("∀", "forall"),
-    "exists": ("∃", "exists"),
-    "not": ("¬", "~", "not"),
-    "and": ("∧", "&", "^", ",", "and"),
-    "or": ("∨", "|", "v", "or"),
-    "xor": ("⊕", "xor"),
-    "implies": ("→", "⟶", "⇒", "->", "—>", "=>", "implies"),
-    "iff": ("↔", "⟷", "⇔", "<->", "<=>", "iff"),
-    "differs": ("≠", "!="),
-}
-_MEANING = {spelling: word for word, spellings in SPELLINGS.items() for spelling in spellings}
-_NAME = r"\w(?:[\w'’+#%/]|-(?!>)|\.(?!\s*$))*"
-# A variable may run straight into what it binds, as in ∀xOwl(x) or ∀x.Owl(x).
-_TOKEN = re.compile(rf"(?P<name>(?<=[∀∃])(?:[a-z]\d*(?=[A-Z])|\w+)|\$?{_NAME})|<[-=]>|[-—=]>|!=|\S")
-_USUAL_VARIABLES = {"x", "y", "z"}
-
-
-class FormulaError(UserError):
-    def __init__(self, problem: str, position: int) -> None:
-        super().__init__(f"at character {position}, {problem}")
-        self.position = position
-        """From 1."""
+_VARIABLE = re.compile(r"[xyz]\d?")
+_PROVER9_VARIABLE = re.compile(r"[u-z]\d?")
+# The paper's dialects write "exclusive or" as ^. They are in lower case, and have none of these.
+_CARET_IS_AND = re.compile(r"[A-Z∀∃¬∧∨⊕→!]|[-=]>|\b(?:all|exists) ")
+_LOOSER_THAN_AND = ("or", "xor", "implies", "if", "iff")
+_MOST_TOKENS_REPAIRED = 400
+_MOST_READINGS = 40
 
 
 @dataclass(frozen=True)
@@ -55,172 +30,109 @@ class Parsed:
     repairs: tuple[str, ...] = ()
 
 
-class _Token(NamedTuple):
-    text: str
-    position: int
-    is_name: bool = False
-
-
 @lru_cache(maxsize=1024)  # The rows of a story repeat its premises.
-def parse(text: str) -> Parsed:
-    """¬ binds tightest, with the quantifiers; then ∧; then ∨ and ⊕; then →; then ↔."""
-    require_length(text)
-    tokens, repairs = _tokens(text)
-    reader = _Reader(tokens)
-    formula = reader.whole()
-    bound = {part.variable for part in parts(formula) if isinstance(part, Quantified)}
-    if loose := free_names(formula) & bound:
-        reader = _Reader(tokens, wide=loose)
-        formula = reader.whole()
-        for name in sorted(loose - free_names(formula)):
-            repairs.append(f"widened the scope of {name}")
-    for name in sorted(free_names(formula) & (bound | _USUAL_VARIABLES), reverse=True):
+def parse(text: str, prover9: bool = False) -> Parsed:
+    """In `prover9`, a formula without quantifiers holds for all values of u to z."""
+    found, end = tokens(text), Token("", len(text.rstrip()) + 1)
+    repairs = []
+    if found and found[-1].text == ".":
+        found.pop()
+        repairs.append("dropped the full stop")
+    if "^" in text and not _CARET_IS_AND.search(text):
+        raise FormulaError("^ may be ∧ or ⊕. Write one of those.", text.index("^") + 1)
+    found.append(end)
+    levels = _levels(found)
+    if levels[-1] or min(levels) < 0:
+        readings = _rebracketed(found, levels)
+        first = readings[0]
+        if not _agree([reading.formula for reading in readings]):
+            raise _unbalanced(found, levels)
+        repairs.append("balanced the brackets")
+    else:
+        first = _read(found)
+    formula = first.formula
+    is_clause = prover9 and not any(token.variables for token in found)
+    variable = _PROVER9_VARIABLE if prover9 else _VARIABLE
+    for name in sorted(filter(variable.fullmatch, free_names(formula)), reverse=True):
+        if not is_clause:
+            position = next(token.position for token in found if token.text == name)
+            raise FormulaError(f"no quantifier binds {name}. Add one, or rename it.", position)
         formula = Quantified("forall", name, formula)
         repairs.append(f"bound the free variable {name} with ∀")
     require_depth(depth(formula), 1)
-    return Parsed(formula, tuple(dict.fromkeys([*reader.repairs, *repairs])))
+    return Parsed(formula, tuple(dict.fromkeys([*first.repairs, *repairs])))
 
 
-def require_length(text: str) -> None:
-    if len(text) > LONGEST:
-        raise FormulaError(f"the formula passes the limit of {LONGEST:,} characters.", LONGEST + 1)
+def _levels(found: Sequence[Token]) -> list[int]:
+    """How many brackets are open after each token."""
+    return list(accumulate((token.text == "(") - (token.text == ")") for token in found))
 
 
-def require_depth(levels: int, position: int) -> None:
-    if levels > DEEPEST:
-        raise FormulaError(f"the formula nests past the limit of {DEEPEST} levels.", position)
+def _agree(readings: Sequence[Formula]) -> bool:
+    first, *others = dict.fromkeys(readings)
+    return len(others) < _MOST_READINGS and all(equivalent(first, other) for other in others)
 
 
-def _tokens(text: str) -> tuple[list[_Token], list[str]]:
-    """With brackets balanced: what is missing is taken to be missing at the ends."""
-    tokens = [_Token(m[0], m.start() + 1, bool(m.lastgroup)) for m in _TOKEN.finditer(text)]
-    repairs = []
-    if tokens and tokens[-1].text == ".":
-        tokens.pop()
-        repairs.append("dropped the full stop")
-    levels = [0, *accumulate((token.text == "(") - (token.text == ")") for token in tokens)]
-    opened, closed, end = -min(levels), levels[-1] - min(levels), len(text.rstrip()) + 1
-    if opened:
-        repairs.append(f"added {'(' * opened} at the start")
-    if closed:
-        repairs.append(f"added {')' * closed} at the end")
-    return [
-        *[_Token("(", 1)] * opened,
-        *tokens,
-        *[_Token(")", end)] * closed,
-        _Token("", end),
-    ], repairs
-
-
-@dataclass
-class _Reader:
-    tokens: list[_Token]
-    wide: frozenset[str] = frozenset()
-    """Variables whose quantifiers reach as far to the right as they can."""
-    repairs: list[str] = field(default_factory=list)
-    at: int = 0
-
-    @property
-    def next(self) -> _Token:
-        return self.tokens[self.at]
-
-    def take(self) -> _Token:
-        self.at += 1
-        return self.tokens[self.at - 1]
-
-    def unexpected(self, wanted: str) -> FormulaError:
-        found = repr(self.next.text[:40]) if self.next.text else "the end"
-        return FormulaError(f"expected {wanted} but found {found}.", self.next.position)
-
-    def accept(self, text: str) -> bool:
-        found = self.next.text == text
-        self.at += found
-        return found
-
-    def take_operator(self) -> None:
-        text = self.take().text
-        if text != (proper := SPELLINGS[_MEANING[text]][0]):
-            self.repairs.append(f"read {text!r} as {proper}")
-
-    def whole(self) -> Formula:
-        formula = self.formula(0, 0)
-        if self.next.text:
-            raise self.unexpected("a connective")
-        require_depth(depth(formula), 1)
-        return formula
-
-    def formula(self, least: int, level: int) -> Formula:
-        left = self.unit(level + 1)
-        word: Any
-        while BINDING.get(word := _MEANING.get(self.next.text, ""), -1) >= least:
-            self.take_operator()
-            left = Binary(word, left, self.formula(BINDING[word] + (word != "implies"), level + 1))
-        return left
-
-    def unit(self, level: int) -> Formula:
-        # Brackets count here, and a printer may put a pair round every level of a formula.
-        require_depth(level // 3, self.next.position)
-        word: Any = _MEANING.get(self.next.text)
-        if word == "not":
-            self.take_operator()
-            return Not(self.unit(level + 1))
-        if word in ("forall", "exists"):
-            self.take_operator()
-            variables = [self.name("a variable")]
-            while self.accept(","):
-                variables.append(self.name("a variable"))
-            _ = self.accept(".") or self.accept(":")
-            wide = self.wide.intersection(variables)
-            body = self.formula(0, level) if wide else self.unit(level + 1)
-            for variable in reversed(variables):
-                body = Quantified(word, variable, body)
-            return body
-        if self.accept("("):
-            body = self.formula(0, level)
-            if not self.accept(")"):
-                raise self.unexpected("a connective or ')'")
-            return body
-        return self.atom()
-
-    def atom(self) -> Formula:
-        name = self.name("a formula")
-        stop = self.at
-        while self.tokens[stop].is_name and self.tokens[stop].text not in _MEANING:
-            stop += 1
-        if self.tokens[stop].text == "(":
-            name = self.joined(name, stop)
-        if self.accept("("):
-            arguments = [self.argument()]
-            while self.accept(","):
-                arguments.append(self.argument())
-            if not self.accept(")"):
-                raise self.unexpected("',' or ')'")
-            return Atom(name, tuple(arguments))
-        if self.accept(EQUALS):
-            return Atom(EQUALS, (name, self.name("a name")))
-        if _MEANING.get(self.next.text) == "differs":
-            self.take_operator()
-            return Not(Atom(EQUALS, (name, self.name("a name"))))
-        return Atom(name, ())
-
-    def argument(self) -> str:
-        name, stop = self.name("a name"), self.at
-        while self.tokens[stop].is_name:
-            stop += 1
-        if self.tokens[stop].text == "(":
+def _read(found: Sequence[Token]) -> Parsed:
+    """With balanced brackets. Scope and commas may still be in doubt."""
+    reader = Reader(found)
+    narrow = reader.whole()
+    loose = _loose(narrow, found)
+    formula, repairs = narrow, reader.repairs
+    if doubtful := [t for t in found if t.may_be_wide or loose.intersection(t.variables)]:
+        formula = Reader(found, frozenset(token.position for token in doubtful)).whole()
+        # NLTK and Prover9 take a variable that is left outside to hold of everything.
+        for name in sorted(loose):
+            narrow = Quantified("forall", name, narrow)
+            repairs.append(f"widened the scope of {name}")
+        if _loose(formula, found) or not _agree([formula, narrow]):
             raise FormulaError(
-                "a bracket opens inside another's arguments, and functions are not supported.",
-                self.tokens[stop].position,
+                f"the scope of {doubtful[0].variables[0]} is in doubt. Put all that the quantifier "
+                "governs in one pair of brackets.",
+                doubtful[0].position,
             )
-        return self.joined(name, stop)
+    outer = [t for t, level in zip(found, _levels(found), strict=True) if not level]
+    commas = [token for token in outer if token.text == ","]
+    if commas and any(MEANING.get(token.text) in _LOOSER_THAN_AND for token in outer):
+        raise FormulaError(
+            "a comma may join two formulas or part them. Write ∧ or a semicolon.",
+            commas[0].position,
+        )
+    return Parsed(formula, tuple(repairs))
 
-    def name(self, wanted: str) -> str:
-        if not self.next.is_name:
-            raise self.unexpected(wanted)
-        return self.take().text
 
-    def joined(self, first: str, stop: int) -> str:
-        words = [first, *(self.take().text for _ in range(self.at, stop))]
-        if len(words) > 1:
-            self.repairs.append(f"read {' '.join(words)[:60]!r} as one name")
-        return "_".join(words)
+def _loose(formula: Formula, found: Sequence[Token]) -> frozenset[str]:
+    """The variables that are used outside their quantifiers' scope."""
+    return free_names(formula) & {name for token in found for name in token.variables}
+
+
+def _rebracketed(found: list[Token], levels: list[int]) -> list[Parsed]:
+    """Every reading that one bracket more or less gives, if it leaves no variable outside."""
+    readings = []
+    is_cut_off = found[-2].text == "("
+    if abs(levels[-1]) == 1 and len(found) <= _MOST_TOKENS_REPAIRED and not is_cut_off:
+        for mended in _mendings(found, *(("(", ")") if levels[-1] > 0 else (")", "("))):
+            with suppress(FormulaError):
+                if not _loose(Reader(mended).whole(), mended):
+                    readings.append(mended)
+    if not readings:
+        raise _unbalanced(found, levels)
+    return list(map(_read, readings))
+
+
+def _mendings(found: list[Token], spare: str, lacking: str) -> Iterator[list[Token]]:
+    for at, token in enumerate(found):
+        yield [*found[:at], Token(lacking, token.position), *found[at:]]
+        if token.text == spare:
+            yield [*found[:at], *found[at + 1 :]]
+
+
+def _unbalanced(found: list[Token], levels: list[int]) -> FormulaError:
+    if min(levels) < 0:
+        return FormulaError(
+            "this ) closes nothing. Mend the brackets.", found[levels.index(-1)].position
+        )
+    last_closed = max((at for at, level in enumerate(levels) if not level), default=-1)
+    return FormulaError(
+        "this ( is never closed. Mend the brackets.", found[last_closed + 1].position
+    )

@@ -4,10 +4,13 @@ import re
 
 from darapti.errors import UserError
 
-_FORMAL = re.compile(
-    r"[∀∃¬∧∨⊕→↔⊢⟶⟷⇒⇔]|[-=]>|<-|^(?!.*\b(?:are|is) ).*(?:\w\(\w|\w ?!?= ?\w|[\w)] ?\| ?[-~(\w])",
-    re.DOTALL | re.IGNORECASE,
+_SYMBOL = re.compile(r"[∀∃¬∧∨⊕→↔⊢⟶⟷⇒⇔]|[-=]>|<-|end_of_list\.")
+# These show formulas only where there is no prose.
+_SIGN = re.compile(
+    r"\w\(\w|[\w)] ?(?:[&|]+|[!=]?=) ?[-~!(\w]|(?:^|[;\s])[-~]+[\w(]\w*\s*(?:[;.]|$)"
 )
+_WORD = r"\b(?!(?:all|forall|exists?|some|not|and|x?or|implies|iff|so|therefore)\b)[^\W\d]{2,}"
+_PROSE = re.compile(rf"\b(?:are|is) |[。，]|{_WORD} {_WORD}[ .]", re.IGNORECASE)
 # Prover9 ends a formula with a full stop, and NLTK puts one after a quantifier's variables.
 _FORMULA_END = re.compile(
     r"(?P<kept>(?:\b(?:all|forall|exists?|some) +|[∀∃] ?)(?:[a-z]\d*,? +)*\w+ ?\.)"
@@ -55,7 +58,7 @@ _TOO_SHORT = "An argument needs at least one premise and a conclusion"
 
 
 def is_formal(text: str) -> bool:
-    return bool(_FORMAL.search(text))
+    return bool(_SYMBOL.search(text) or (_SIGN.search(text) and not _PROSE.search(text)))
 
 
 def part(text: str) -> tuple[tuple[str, ...], str]:
@@ -145,7 +148,7 @@ def _prover9(text: str, lists: list[tuple[str, str]]) -> list[str]:
         if name not in ("assumptions", "sos", "usable", "goals"):
             raise UserError(f"Prover9's list {name!r} is not read. Remove it.")
         found = (" ".join(formula.partition("#")[0].split()) for formula in body.split("."))
-        (goals if name == "goals" else stated).extend(filter(None, found))
+        (goals if name == "goals" else stated).extend(f"{formula}." for formula in found if formula)
     if len(goals) != 1:
         raise UserError(f"The input has {len(goals)} goals. Give one.")
     return [*stated, *goals]

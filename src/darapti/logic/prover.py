@@ -35,6 +35,13 @@ def prove_both(
     return {logic: prove(premises, conclusion, logic, seconds=seconds) for logic in LOGICS}
 
 
+def equivalent(first: Formula, second: Formula, seconds: float = 2.0) -> bool:
+    """Whether they are proved to hold in the same structures."""
+    script = _Script()
+    differ = script.term(Binary("xor", first, second))
+    return _satisfiable(f"{script.declarations()}(assert {differ})", seconds) is False
+
+
 def _satisfiable(script: str, seconds: float) -> bool | None:
     """z3 can search for ever where a small model exists, so small domains are tried as well."""
     import z3

@@ -8,8 +8,9 @@ import re
 from functools import reduce
 from typing import Any
 
-from darapti.logic.parsing import FormulaError, Parsed, require_depth, require_length
+from darapti.logic.parsing import Parsed
 from darapti.logic.syntax import EQUALS, Atom, Binary, Formula, Not, Quantified, depth
+from darapti.logic.tokens import FormulaError, require_depth, require_length
 
 CLIF_GRAMMAR = """\
 <sentence> ::= "(" <term> <terms> ")" | "(" <term> ")" | "(" "=" <term> <term> ")" | "(" "not" \
@@ -169,7 +170,11 @@ def _atom(names: tuple[str, ...], error: FormulaError) -> Atom:
 
 def read_cgif(text: str) -> Parsed:
     top = _groups(text)
-    return _checked(_graph(top, top))
+    parsed = _checked(_graph(top, top))
+    marks = (_TOKEN.findall(graph).count("?") for graph in (text, write_cgif(parsed.formula)))
+    if len(set(marks)) > 1:
+        raise FormulaError("a ? must mark each use of a variable, within its scope.", 1)
+    return parsed
 
 
 def _graph(nodes: list[Any], parent: _Group) -> Formula:
