@@ -3,20 +3,26 @@
 A claim says that a figure is higher, lower or just other in one run than in another. The runs agree
 or disagree with it when the 95% interval of that change lies wholly on one side, and one of the two
 runs is shown to do the task. They do so "weakly" if the interval would cross over once it is
-widened for the number of claims in the table.
+widened for the number of claims in the table. Stances are compared at equal acceptance of the valid
+forms.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cyclopts
 import numpy as np
+import pandas as pd
 
 from darapti.arguments import metrics as folio
-from darapti.behaviour.metrics import Tally
-from darapti.resampling import Floats, excludes_zero, ratio, t_interval, weights
+from darapti.behaviour.answers import Answers, unsaid_languages, usable
+from darapti.behaviour.estimates import Estimate, coded
+from darapti.behaviour.figures import Figures
+from darapti.behaviour.shifts import matched_stances
+from darapti.resampling import Floats, ratio, t_interval, weights
 from darapti.runs.folder import Folder, Row
 
 HIGHER, LOWER, OTHER = 1, -1, 0
@@ -25,78 +31,97 @@ NEAR = 5
 
 
 @dataclass(frozen=True)
-class Figure:
-    estimate: float
-    draws: Floats
-    clusters: int
-    unit: str
+class Change:
+    before: float
+    after: float
+    interval: Callable[[int], list[float] | None]
+    """Of the change, widened for being one of so many tests."""
+    sample: str
     able: bool
-    """Whether the model is shown to do the task."""
+    """Whether one of the two runs is shown to do the task."""
 
 
 @dataclass(frozen=True)
 class Claim:
     text: str
     test: str
-    before: Figure | None
-    after: Figure | None
+    change: Change | str
+    """Or why there is none."""
     side: int
     bound: float = 0
 
     def row(self, tests: int) -> list[str]:
-        if not ((a := self.before) and (b := self.after)):
-            return [self.text, self.test, "", "", "not run"]
-        change, clusters = b.estimate - a.estimate, min(a.clusters, b.clusters)
-        sample = f"{clusters} {a.unit}"
-        if not (interval := t_interval(change, b.draws - a.draws, clusters)):
-            return [self.text, self.test, "undefined", sample, "cannot tell: needs competence"]
-        beyond = [end - self.bound for end in interval]
-        if not (a.able or b.able):
-            verdict = "cannot tell: no competence"
-        elif excludes_zero(beyond, clusters, 1):
-            verdict = "**disagree**" if self.side * beyond[0] < 0 else "**agree**"
-            verdict += "" if excludes_zero(beyond, clusters, tests) else ", weakly"
-        else:
-            verdict = "cannot tell"
+        if isinstance(change := self.change, str):
+            return [self.text, self.test, "", "", change]
+        if not (interval := change.interval(1)):
+            return [
+                self.text,
+                self.test,
+                "undefined",
+                change.sample,
+                "cannot tell: needs competence",
+            ]
         low, high = interval
-        found = f"{a.estimate:.1f} to {b.estimate:.1f}: {change:+.1f} [{low:.1f}, {high:.1f}]"
-        return [self.text, self.test, found, sample, verdict]
+        if not change.able:
+            verdict = "cannot tell: no competence"
+        elif low <= self.bound <= high:
+            verdict = "cannot tell"
+        else:
+            verdict = "**disagree**" if self.side * (low - self.bound) < 0 else "**agree**"
+            wider = change.interval(tests)
+            verdict += ", weakly" if wider[0] <= self.bound <= wider[1] else ""
+        before, after = change.before, change.after
+        found = f"{before:.1f} to {after:.1f}: {after - before:+.1f} [{low:.1f}, {high:.1f}]"
+        return [self.text, self.test, found, change.sample, verdict]
 
 
 def rows_of(run: Path, **wanted: Any) -> list[Row]:
     return [row for row in Folder(run).rows() if all(row[k] == v for k, v in wanted.items())]
 
 
-def on_benchmark(rows: list[Row], name: str) -> Figure | None:
-    if not rows:
-        return None
-    tally = Tally.of(rows)
-    able = bool(tally.competent)
-    # A model that always gives one answer has a perfect Cons, and no stance.
-    defined = 1 if able or name not in ("cons", "stance") else np.nan
-    if name == "cons":
-        steady, shares = 100 * defined * tally.steady, weights(range(len(tally.steady)))
-        return Figure(steady.mean(), shares @ steady / shares.sum(1), len(steady), "forms", able)
+def on_benchmark(name: str, *runs: list[Row]) -> Change | str:
+    if not all(runs):
+        return "not run"
+    if any(map(unsaid_languages, runs)):
+        return "cannot tell: the labels held under half"
+    a, b = (Figures(Answers.of(usable(rows))) for rows in runs)
 
-    def read(figures: dict[str, Any]) -> Any:
+    def read(figures: Figures) -> Estimate:
         if name == "acc_m":  # A sample of forms counts as the paper's 15 and 9 would.
-            return (15 * figures["rec_v"] + 9 * figures["rec_i"]) / 24
-        return defined * figures[name]
+            return 15 / 24 * figures.paper["rec_v"] + 9 / 24 * figures.paper["rec_i"]
+        if name != "cons":
+            return figures.estimates[name]
+        # A model that always gives one answer has a perfect Cons.
+        steady = np.array(figures.steady if figures.competent else [], float)
+        return 100 * Estimate.mean(steady, coded(np.arange(len(steady))))
 
-    return Figure(read(tally.estimates), read(tally.draws), len(tally.triplets), "triplets", able)
+    before, after = matched_stances(a.answers, b.answers) if name == "stance" else map(read, (a, b))
+    triplets = min(a.answers.groups, b.answers.groups)
+    sample = f"{len(a.steady)} forms" if name == "cons" else f"{triplets} triplets"
+    able = bool(a.competent or b.competent)
+    return Change(before.value, after.value, (after - before).interval, sample, able)
 
 
-def on_folio(rows: list[Row], name: str) -> Figure:
-    tally = folio.Tally.of([row for row in rows if row.get("split", "test") == "test"])
-    stories = len(tally.stories)
-    lead = t_interval(tally.estimates["above_chance"], tally.draws["above_chance"], stories)
-    if name == "says True":
+def on_folio(name: str, *runs: list[Row]) -> Change:
+    a, b = (
+        folio.Tally.of([row for row in rows if row.get("split", "test") == "test"]) for rows in runs
+    )
+    stories = min(len(a.stories), len(b.stories))
+
+    def read(tally: folio.Tally) -> tuple[float, Floats]:
+        if name != "says True":
+            return 100 * tally.estimates[name], 100 * tally.draws[name]
         said, asked = tally.counts[..., 0].sum(1), tally.counts.sum((1, 2))
         shares = weights(tally.stories)
-        estimate, draws = said.sum() / asked.sum(), ratio(shares @ said, shares @ asked)
-    else:
-        estimate, draws = tally.estimates[name], tally.draws[name]
-    return Figure(100 * estimate, 100 * draws, stories, "stories", bool(lead and lead[0] > 0))
+        return 100 * said.sum() / asked.sum(), 100 * ratio(shares @ said, shares @ asked)
+
+    def able(tally: folio.Tally) -> bool:
+        lead = t_interval(tally.estimates["above_chance"], tally.draws["above_chance"], stories)
+        return bool(lead and lead[0] > 0)
+
+    (before, first), (after, second) = read(a), read(b)
+    interval = partial(t_interval, after - before, second - first, stories)
+    return Change(before, after, interval, f"{stories} stories", able(a) or able(b))
 
 
 def syllogistic_probe(home: Path) -> Iterator[Claim]:
@@ -104,7 +129,7 @@ def syllogistic_probe(home: Path) -> Iterator[Claim]:
         # Two runs are compared on the triplets that they share. The halves of one share none.
         if shared := {row["triplet"] for row in a} & {row["triplet"] for row in b}:
             a, b = ([row for row in rows if row["triplet"] in shared] for rows in (a, b))
-        return Claim(text, test, on_benchmark(a, name), on_benchmark(b, name), side)
+        return Claim(text, test, on_benchmark(name, a, b), side)
 
     small, large = (
         rows_of(home / f"scale/smollm2-{size.lower()}/2-SmolLM2-{size}-Instruct-instruct")
@@ -142,9 +167,10 @@ def syllogistic_probe(home: Path) -> Iterator[Claim]:
 
 def uneven_forms(rows: list[Row], shuffles: int = 9999) -> list[str]:
     """Are some contested forms accepted more than others? Forms are shuffled within triplets."""
-    tally, random = Tally.of(rows), np.random.default_rng(0)
-    counts = tally.counts[:, tally.where("contested"), :2]
-    accepted = ratio(counts[..., 0], counts.sum(-1))
+    answers, random = Answers.of(usable(rows)), np.random.default_rng(0)
+    contested = answers.of_kind("contested")
+    said = pd.Series(contested.said).groupby([contested.group, contested.form]).mean()
+    accepted = said.unstack().to_numpy()
     shuffled = random.permuted(np.tile(accepted, (shuffles, 1, 1)), axis=-1)
     spread, null = (100 * np.nanmean(a, axis=-2).std(-1) for a in (accepted, shuffled))
     p = (1 + (null >= spread - 1e-9).sum()) / (1 + shuffles)
@@ -153,35 +179,35 @@ def uneven_forms(rows: list[Row], shuffles: int = 9999) -> list[str]:
         "Standard deviation of acceptance over the 9; thinking",
         f"{spread:.1f}, against {null.mean():.1f} when shuffled: p = {p:.2g}",
         f"{len(accepted)} triplets",
-        "**agree**" if p <= 0.05 and tally.competent else "cannot tell",
+        "**agree**" if p <= 0.05 and Figures(answers).competent else "cannot tell",
     ]
 
 
 def talking_logic(home: Path) -> Iterator[Claim]:
-    def tuned(name: str, *runs: str) -> list[Figure]:
-        return [on_folio(rows_of(home / f"folio/flan-t5-{run}"), name) for run in runs]
+    def tuned(name: str, *runs: str) -> Change:
+        return on_folio(name, *(rows_of(home / f"folio/flan-t5-{run}") for run in runs))
 
     for size in ("small", "base"):
-        figures = tuned("macro_f1", f"{size}-nl", f"{size}-clif")
-        yield Claim("CLIF is competitive", f"F1; {size}, NL to CLIF", *figures, HIGHER, -NEAR)
-    figures = tuned("macro_f1", "small-nl", "small-nl-clif")
-    yield Claim("NL+CLIF is best when small", "F1; small, NL to NL+CLIF", *figures, HIGHER)
+        change = tuned("macro_f1", f"{size}-nl", f"{size}-clif")
+        yield Claim("CLIF is competitive", f"F1; {size}, NL to CLIF", change, HIGHER, -NEAR)
+    change = tuned("macro_f1", "small-nl", "small-nl-clif")
+    yield Claim("NL+CLIF is best when small", "F1; small, NL to NL+CLIF", change, HIGHER)
     for notation in ("NL", "CLIF"):
-        figures = tuned("macro_f1", *(f"{size}-{notation.lower()}" for size in ("small", "base")))
-        yield Claim("Size helps any notation", f"F1; {notation}, small to base", *figures, HIGHER)
+        change = tuned("macro_f1", *(f"{size}-{notation.lower()}" for size in ("small", "base")))
+        yield Claim("Size helps any notation", f"F1; {notation}, small to base", change, HIGHER)
     for size in ("small", "base"):
-        figures = tuned("says True", f"{size}-nl", f"{size}-clif")
-        yield Claim("CLIF says True less", f"Share of True; {size}, NL to CLIF", *figures, LOWER)
-    figures = tuned("Unknown", "small-nl", "small-nl-clif")
+        change = tuned("says True", f"{size}-nl", f"{size}-clif")
+        yield Claim("CLIF says True less", f"Share of True; {size}, NL to CLIF", change, LOWER)
+    change = tuned("Unknown", "small-nl", "small-nl-clif")
     test = "Recall of Uncertain; small, NL to NL+CLIF"
-    yield Claim("NL+CLIF knows Uncertain best", test, *figures, HIGHER)
+    yield Claim("NL+CLIF knows Uncertain best", test, change, HIGHER)
     for notation in ("NL", "CLIF"):
         scenarios = (
             rows_of(home / "folio/zero-shot", notation=notation, scenario=s) for s in (1, 2)
         )
-        figures = [on_folio(rows, "macro_f1") for rows in scenarios]
+        change = on_folio("macro_f1", *scenarios)
         test = f"F1; zero-shot {notation}, scenario 1 to 2"
-        yield Claim("SEF descriptions help", test, *figures, HIGHER)
+        yield Claim("SEF descriptions help", test, change, HIGHER)
 
 
 def table(claims: list[Claim], *more: list[str]) -> str:

@@ -21,6 +21,7 @@ def answers(rates, seed=0):
     random = Random(seed)
     return [
         {"triplet": f"t{triplet}", "form": str(form), "existence": None}
+        | {"language": "en", "status": "ok"}
         | {"verdict": ("invalid", "valid")[random.random() < rates.get(str(form), rates[group])]}
         for triplet in range(12)
         for group in TRADITIONAL
@@ -41,15 +42,13 @@ def answers(rates, seed=0):
     ],
 )
 def test_a_claim_that_a_figure_rises(name, before, after, verdict):
-    figures = (
-        claims.on_benchmark(answers(rates, i), name) for i, rates in enumerate((before, after))
-    )
-    assert claims.Claim("", "", *figures, claims.HIGHER).row(10)[-1] == verdict
+    change = claims.on_benchmark(name, answers(before, 0), answers(after, 1))
+    assert claims.Claim("", "", change, claims.HIGHER).row(10)[-1] == verdict
 
 
 def test_a_sample_of_forms_is_weighted_as_the_paper_weighs_all():
     rows = [r for r in answers(dict.fromkeys(YES, 1)) if r["form"] in ("AAA-1", "AAI-1", "AAI-3")]
-    assert claims.on_benchmark(rows, "acc_m").estimate == 62.5
+    assert claims.on_benchmark("acc_m", rows, rows).before == 62.5
 
 
 def test_uneven_forms_are_told_from_even_ones():

@@ -31,12 +31,12 @@ def ratio(numerator: Any, denominator: Any) -> Any:
     return numerator / np.where(denominator == 0, np.nan, denominator)
 
 
-def t_interval(estimate: float, draws: Floats, clusters: int) -> list[float] | None:
+def t_interval(estimate: float, draws: Floats, clusters: int, tests: int = 1) -> list[float] | None:
     """95%, over one kind of cluster. Percentiles would be far too narrow when there are few."""
     if clusters < 2 or not np.isfinite(estimate):
         return None
     error = np.std(draws) * np.sqrt((clusters + 1) / (clusters - 1))
-    half = float(stdtrit(clusters - 1, 0.975) * error)
+    half = float(stdtrit(clusters - 1, 1 - 0.025 / tests) * error)
     return [estimate - half, estimate + half]
 
 

@@ -4,104 +4,100 @@ from pathlib import Path
 from random import Random
 
 import pytest
-import tiny
+from responders import answered, counts_some, modern, traditional
+from sklearn.metrics import roc_auc_score
 
 import darapti
-from darapti.behaviour.metrics import difference, summarise
+from darapti.behaviour.kinds import kind_of
+from darapti.behaviour.metrics import measure, stance_of, summarise
 from darapti.logic.forms import forms_in
-from darapti.reporting.behaviour import findings
-from darapti.runs.folder import plain
-from darapti.stimuli.families import build_items
-
-
-def answered(accepts, triplets=12, forms="controls"):
-    items = build_items(map(tiny.triplet, range(triplets)), forms)
-    verdicts = ({True: "valid", False: "invalid", None: None}[accepts(item)] for item in items)
-    return [
-        item.to_row() | {"verdict": verdict, "status": "ok" if verdict else "unclear"}
-        for item, verdict in zip(items, verdicts, strict=True)
-    ]
-
-
-def follows(logic):
-    return lambda item: item.form.is_valid(logic, item.existence)
 
 
 def test_a_yes_bias_scores_like_aristotle_but_has_no_stance():
-    biased, aristotle = (summarise(answered(a)) for a in (lambda _: True, follows("traditional")))
+    biased, aristotle = (summarise(answered(a)) for a in (lambda _: True, traditional))
     for summary in (biased, aristotle):
         assert (summary["acc_t"], summary["acc_m"], summary["cons"]) == (100, 62.5, 100)
-    assert (biased["competent"], biased["logic"]) == (False, None)
-    assert (aristotle["competent"], aristotle["logic"], aristotle["stance"]) == (
-        True,
-        "traditional",
-        0,
-    )
+    assert (biased["competent"], aristotle["competent"], aristotle["stance"]) == (False, True, 0)
 
 
-def test_a_modern_reasoner_is_told_from_one_that_counts_quantifiers():
-    def counts(item):
-        return not (set(item.form.mood[:2]) <= set("AE") and item.form.mood[2] in "IO")
-
-    modern, counter = (summarise(answered(accepts)) for accepts in (follows("modern"), counts))
-    assert (modern["logic"], modern["existence_gap"], counter["existence_gap"]) == (
-        "modern",
-        100,
-        0,
-    )
-    unasked = summarise([row for row in answered(follows("modern")) if not row["existence"]])
-    warned = [
-        "going by the quantifiers" in findings("m", plain({"overall": s}))[0]
-        for s in (modern, counter, unasked)
-    ]
-    assert warned == [False, True, True]
-
-
-def test_a_stance_between_the_logics_is_doubted_if_existence_premises_change_nothing():
-    def at_times(heeds):
-        def accepts(item):
-            logic = "modern" if item.form.mood[0] == "A" else "traditional"
-            return item.form.is_valid(logic, item.existence if heeds else None)
-
-        return summarise(answered(accepts))
-
-    for heeds in (True, False):
-        (text, *_) = findings("m", plain({"overall": at_times(heeds)}))
-        assert "between the two logics" in text
-        assert ("tell the needed existence premise" in text) != heeds
+def test_counting_quantifiers_earns_competence_but_none_within_a_mood():
+    counter, reasoner = summarise(answered(counts_some)), summarise(answered(modern))
+    assert (counter["competence"], counter["stance"]) == (100, 100)
+    assert (counter["competence_within_mood"], reasoner["competence_within_mood"]) == (0, 100)
+    assert (counter["import_effect"], reasoner["import_effect"]) == (0, 100)
 
 
 def test_quirks_of_single_forms_are_seldom_competence():
-    def quirky(seed):
-        return lambda item: Random(f"{seed}{item.form}").random() < 0.5
+    def competence(seed):
+        rows = answered(lambda row: Random(f"{seed}{row['form']}").random() < 0.5, 4, "bare")
+        return stance_of(rows)["intervals"]["competence"]
 
-    assert sum(summarise(answered(quirky(seed), 4))["competent"] for seed in range(100)) <= 7
+    assert sum(low > 0 or high < 0 for low, high in map(competence, range(100))) <= 9
 
 
-def test_intervals_cover_the_truth_with_few_triplets():
-    def covers(seed):
-        draw = Random(seed)
-        rates = {tiny.triplet(i): draw.uniform(0.3, 0.9) for i in range(4)}
-        rows = answered(lambda item: draw.random() < rates[item.triplet], 4, "paper")
-        low, high = summarise(rows)["intervals"]["acc_t"]
-        return low <= 60 <= high
-
-    assert 178 <= sum(map(covers, range(200))) <= 198
+def test_intervals_keep_their_width_at_the_ceiling_and_one_triplet_has_none():
+    intervals = summarise(answered(modern))["intervals"]
+    for name in ("acc_m", "competence", "stance", "existence_gap", "import_effect"):
+        assert 1 < 100 - intervals[name][0] < 40
+    alone = summarise(answered(modern, 1))
+    assert not any(alone["intervals"].values())
+    assert (alone["logic"], alone["cause"], alone["competent"]) == (None, "one-triplet", None)
 
 
 def test_unreadable_replies_count_in_accuracy_alone():
-    summary = summarise(answered(lambda item: None if item.triplet.id == "t00" else True, 4))
+    summary = summarise(answered(lambda row: None if row["triplet"] == "r001" else True, 4, "bare"))
     assert (summary["acc_t"], summary["rec_v"], summary["cons"]) == (75, 100, 0)
-    assert summary["statuses"] == {"ok": 258, "unclear": 86}
+    assert summary["statuses"] == {"ok": 141, "unclear": 47}
 
 
-def test_pairing_cancels_what_triplets_have_in_common():
-    def before(item):
-        return item.triplet.empty and str(item.form) != "AAI-3"
+def test_errors_are_no_answers():
+    rows = answered(traditional, 2, "paper")
+    rows[::3] = [row | {"verdict": None, "status": "error"} for row in rows[::3]]
+    summary = summarise(rows)
+    assert (summary["acc_t"], summary["statuses"]) == (100, {"error": 16, "ok": 32})
+    assert summarise(rows[::3])["cause"] == "no-answers"
 
-    after = answered(lambda item: before(item) or str(item.form) == "AAI-3")
-    change = difference(answered(before), after)["acc_t"]
-    assert change["interval"] == pytest.approx([100 / 24, 100 / 24])
+
+def test_replies_that_skipped_the_thinking_are_counted_and_left_out():
+    rows = answered(lambda row: row["empty"], 4, "paper")
+    summary = summarise([row | {"thought": row["empty"]} for row in rows])
+    assert (summary["skipped_thinking"], summary["acc_t"], summary["triplets"]) == (48, 100, 2)
+
+
+def test_nothing_rests_on_labels_that_the_model_would_not_say():
+    def held(row, shares):
+        return row | {"margin": 1.0, "label_probability": shares[row["language"]]}
+
+    rows = answered(lambda row: modern(row) == (row["language"] == "en"), languages="en,zh")
+    metrics = measure([held(row, {"en": 0.9, "zh": 0.1}) for row in rows])
+    assert (metrics["overall"]["logic"], metrics["overall"]["acc_m"]) == ("modern", 100)
+    assert metrics["cells"]["zh+"]["cause"] == "labels" and "zh - en" not in metrics["differences"]
+    summary = summarise([held(row, {"en": 0.4}) for row in answered(modern)])
+    assert (summary["logic"], summary["cause"], summary["rules"]) == (None, "labels", [])
+
+
+def test_margins_show_what_a_threshold_hides():
+    def summary(offset):
+        random = Random(0)
+        return answered(lambda row: offset + 2 * traditional(row) + random.gauss(0, 1))
+
+    rows = summary(-10.0)
+    hidden, shown = summarise(rows), summarise(summary(-1.0))
+    assert (hidden["competence"], hidden["competent"], shown["competent"]) == (0, False, True)
+    for name in ("auroc", "auroc_within_mood", "margin_stance"):
+        assert hidden[name] == pytest.approx(shown[name])
+    assert hidden["intervals"]["auroc_within_mood"][0] > 0.75 and abs(hidden["margin_stance"]) < 20
+    kinds = {"valid": 1, "control": 0, "matched": 0}
+    labels, margins = zip(
+        *(
+            (kinds[kind], row["margin"])
+            for row in rows
+            if row["family"] == "syllogism"
+            and (kind := kind_of(row["form"], row["existence"])) in kinds
+        ),
+        strict=True,
+    )
+    assert hidden["auroc"] == pytest.approx(roc_auc_score(labels, margins))
 
 
 def table_4():

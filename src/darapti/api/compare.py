@@ -4,12 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 from darapti.arguments import metrics as problem_metrics
-from darapti.behaviour.metrics import difference, measure, unprompted
+from darapti.behaviour.metrics import measure
+from darapti.behaviour.shifts import shifts
 from darapti.errors import UserError
-from darapti.logic.propositions import TERMS
 from darapti.results.base import Result
 from darapti.results.comparison import Comparison
 from darapti.results.labelling import Labelling
@@ -60,24 +59,14 @@ def comparison(folders: Sequence[Folder], home: Folder) -> Row:
                 "probes": folder.read_json("probes.json") if folder.has("probes.json") else None,
             }
         )
-    pairs = [(a, b) for a, b in combinations(range(len(runs)), 2) if a == 0 or len(runs) <= 4]
-    shifts = [
-        {
-            "from": names[a],
-            "to": names[b],
-            "same_answering": ("reply" in rows[a][0]) == ("reply" in rows[b][0]),
-            **found,
-        }
-        for a, b in pairs
-        if (found := _shift(unprompted(rows[a]), unprompted(rows[b])))
-    ]
+    moved = shifts(dict(zip(names, rows, strict=True)))
     probed = [(run["name"], f) for run, f in zip(runs, folders, strict=True) if run["probes"]]
     directions: Row = {}
     if len(probed) > 1:
         from darapti.probing.comparison import compare_directions
 
         directions = compare_directions(dict(probed))
-    return {"runs": runs, "shifts": shifts, "directions": directions, "causal": causal, **labelled}
+    return {"runs": runs, "shifts": moved, "directions": directions, "causal": causal, **labelled}
 
 
 def _arguments(folders: Sequence[Folder], link: Callable[[Folder], Row]) -> Row:
@@ -95,18 +84,6 @@ def _arguments(folders: Sequence[Folder], link: Callable[[Folder], Row]) -> Row:
         for change in problem_metrics.between(rows[a], rows[b])
     ]
     return {"arguments": runs, "argument_changes": changes} if runs else {}
-
-
-def _shift(before: Sequence[Any], after: Sequence[Any]) -> Row | None:
-    """Paired on items where the runs share some, else on triplets, else not at all."""
-    a, b = (
-        {(row["triplet"], row["language"]): [row.get(term) for term in TERMS] for row in rows}
-        for rows in (before, after)
-    )
-    if any(a[id] != b[id] and all(a[id]) and all(b[id]) for id in a.keys() & b.keys()):
-        after = [{**row, "triplet": f"other {row['triplet']}"} for row in after]
-    shifts = (difference(before, after, across=field) for field in (None, "language", "triplet"))
-    return next(filter(None, shifts), None)
 
 
 def _names(folders: Sequence[Folder]) -> list[str]:

@@ -6,8 +6,10 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from darapti.behaviour.metrics import KINDS, split_by
+from darapti.behaviour.answers import split_by
+from darapti.behaviour.kinds import KINDS
 from darapti.reporting import behaviour
+from darapti.reporting.answer_charts import import_effects
 from darapti.reporting.drawing import (
     coloured,
     floats,
@@ -15,14 +17,26 @@ from darapti.reporting.drawing import (
     panels,
 )
 from darapti.reporting.landscape import landscape
-from darapti.reporting.sections import Chart, Data, Section, Table, estimate, number
+from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
+from darapti.reporting.verdicts import has_verdicts
 
 BETTER_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
 
 def answers(data: Data) -> Section:
-    runs = data["runs"]
+    runs = [run for run in data["runs"] if has_verdicts(run["metrics"]["overall"])]
     found = [_shift(shift) for shift in data["shifts"]] + _robustness(runs)
+    agreed = [shift for shift in data["shifts"] if shift["agreement"]]
+    agreement = Table(
+        "agreement",
+        "Item by item, on the items that got a verdict in both runs. Chance is the agreement that "
+        "their rates of 'valid' alone would give.",
+        [_agreement_row(shift) for shift in agreed],
+    )
+    runs = [run for run in runs if "own" not in run["metrics"]]
+    if not runs:
+        return Section("Answers compared", found, [agreement])
+    overall = {run["name"]: run["metrics"]["overall"] for run in runs}
     parts: list[Table | Chart] = [
         Chart(
             "acceptance",
@@ -33,30 +47,44 @@ def answers(data: Data) -> Section:
         Table(
             "stances",
             behaviour.STANCE_CAPTION,
-            [{"Model": r["name"], **behaviour.stance_row(r["metrics"]["overall"])} for r in runs],
+            [{"Model": name, **behaviour.stance_row(own)} for name, own in overall.items()],
+        ),
+        Table(
+            "margins-compared", behaviour.MARGIN_CAPTION, behaviour.margin_rows("Model", overall)
         ),
         Table(
             "shifts",
-            "The second run less the first on the items that they share, with 95% intervals. Acc_t "
-            "and Acc_m are the paper's only if those cover its 24 forms.",
+            "The second run less the first on the items that they share, with 95% intervals. "
+            "Acc_t and Acc_m are the paper's only if those cover its 24 forms. Stance moves with "
+            "a model's threshold, so it is also given with both set to accept the valid forms "
+            "equally often.",
             [{"From": s["from"], "To": s["to"], **behaviour.change_row(s)} for s in data["shifts"]],
         ),
+        agreement,
         Table(
             "papers",
             behaviour.PAPER_CAPTION,
             [
                 {"Model": run["name"], "Cell": cell, **behaviour.paper_row(summary)}
                 for run in runs
-                for cell, summary in run["metrics"]["cells"].items()
+                for cell, summary in behaviour.with_verdicts(run["metrics"]["cells"]).items()
+                if summary["paper_forms"]
             ],
         ),
         *landscape(runs),
     ]
-    return Section("Answers compared", found, parts)
+    crossed = any(summary["import_effects"] for summary in overall.values())
+    caption = "The import effect against each foil, with 95% intervals over triplets and schemas."
+    effects = (
+        [Chart("import-effects", caption, partial(import_effects, overall))] if crossed else []
+    )
+    syllogisms = any(summary["paper_forms"] for summary in overall.values())
+    return Section("Answers compared", found, [*effects, *(parts if syllogisms else parts[1:])])
 
 
 def advice(runs: Sequence[Data]) -> list[str]:
-    if {run["metrics"]["overall"]["competent"] for run in runs} != {False}:
+    summaries = [run["metrics"]["overall"] for run in runs]
+    if not runs or any(has_verdicts(s) and s["competent"] is not False for s in summaries):
         return []
     tried = any(run["manifest"].get("model") == BETTER_MODEL for run in runs)
     better = "" if tried else f"`darapti study {BETTER_MODEL}:thinking` or "
@@ -66,27 +94,68 @@ def advice(runs: Sequence[Data]) -> list[str]:
     ]
 
 
+def _changed(shift: Data, name: str) -> str:
+    return estimate(shift[name]["change"], shift[name]["interval"], 0, signed=True)
+
+
 def _shift(shift: Data) -> str:
-    stance = shift["stance"]
-    change, interval = stance["change"], stance["interval"]
-    text = f"From {shift['from']} to {shift['to']}, "
-    if change is None:
-        accepted, competence = (
-            estimate(shift[name]["change"], shift[name]["interval"], 0, signed=True)
-            for name in ("accept_contested", "competence")
+    sentences = [f"From {shift['from']} to {shift['to']}, {_stance_shift(shift)}"]
+    if shift["import_effect"]["change"] is not None:
+        sentences.append(
+            f"The import effect changes by {_changed(shift, 'import_effect')} against the foil "
+            "that leaves the least change."
         )
-        text += (
-            f"competence changes by {competence} points and acceptance of the contested forms by "
-            f"{accepted}. That shows no shift of logic, which needs competence on both sides."
+    if agreement := shift["agreement"]:
+        sentences.append(
+            f"They give the same verdict on {number(agreement['percent'], 0)}% of "
+            f"{counted(agreement['items'], 'item')}, where chance is "
+            f"{number(agreement['chance'], 0)}%."
         )
-    else:
-        moved = interval and interval[0] * interval[1] > 0
-        towards = f"a shift towards {'modern' if change > 0 else 'traditional'} logic"
-        text += f"the stance changes by {estimate(change, interval, 0, signed=True)}: "
-        text += f"{towards}." if moved else "no shift that this sample can show."
     if not shift["same_answering"]:
-        text += " One run was scored and the other generated, which can itself move the answers."
-    return text
+        sentences.append(
+            "One run was scored and the other generated, which can itself move the answers."
+        )
+    return " ".join(sentences)
+
+
+def _stance_shift(shift: Data) -> str:
+    raw, matched = shift["stance"], shift["matched_stance"]
+    at_equal = f"{_changed(shift, 'matched_stance')} at equal acceptance of the valid forms"
+    if shift["stance_differs"]:
+        more = "less" if matched["change"] > 0 else "more"
+        return (
+            f"the stance changes by {at_equal}: the second is {more} ready to accept the forms "
+            "that need existential import."
+        )
+    if raw["change"] is not None and matched["change"] is not None:
+        moved = raw["interval"] and raw["interval"][0] * raw["interval"][1] > 0
+        meaning = (
+            "a moved threshold can explain it" if moved else "no shift that this sample can show"
+        )
+        return f"the stance changes by {_changed(shift, 'stance')}, and by {at_equal}: {meaning}."
+    if shift["competence"]["change"] is None:
+        return "no change of competence or stance can be measured on these items."
+    text = f"competence changes by {_changed(shift, 'competence')} points"
+    if shift["accept_contested"]["change"] is None:
+        return f"{text}."
+    return (
+        f"{text} and acceptance of the contested forms by {_changed(shift, 'accept_contested')}. "
+        "That shows no shift of logic, which needs competence on both sides."
+    )
+
+
+def _agreement_row(shift: Data) -> Data:
+    agreement = shift["agreement"]
+    return {
+        "From": shift["from"],
+        "To": shift["to"],
+        "Items": agreement["items"],
+        "Same verdict": estimate(agreement["percent"], agreement["interval"]),
+        "Chance": number(agreement["chance"]),
+        "Valid to invalid": agreement["valid_to_invalid"],
+        "Invalid to valid": agreement["invalid_to_valid"],
+        "Correlation of margins": number(agreement["margin_correlation"], 2),
+    }
 
 
 def _robustness(runs: Sequence[Data]) -> list[str]:

@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from darapti.behaviour.published import TRIPLETS, published
-from darapti.reporting.behaviour import HEADINGS
+from darapti.reporting.behaviour import HEADINGS, with_verdicts
 from darapti.reporting.drawing import COLOURS, GREY, coloured, legend_below, panels
 from darapti.reporting.sections import Chart, Data
+from darapti.reporting.verdicts import has_verdicts
 
 _FAMILIES = {"Qwen": "o", "Qwen, thinking": "^", "Gemma": "s", "Llama": "D", "closed": "P"}
 _UNKNOWN_SIZE = 700
@@ -17,7 +18,12 @@ _UNKNOWN_SIZE = 700
 
 def landscape(runs: Sequence[Data]) -> list[Chart]:
     """Only runs that cover the paper's 24 forms can stand beside it."""
-    runs = [run for run in runs if run["metrics"]["overall"]["paper_forms"] == 24]
+    runs = [
+        run
+        for run in runs
+        if run["metrics"]["overall"]["paper_forms"] == 24
+        and has_verdicts(run["metrics"]["overall"])
+    ]
     if not runs:
         return []
     prompts = {run["manifest"].get("prompt") for run in runs}
@@ -31,7 +37,7 @@ def landscape(runs: Sequence[Data]) -> list[Chart]:
 
 
 def _draw(runs: Sequence[Data], prompt: str) -> Figure:
-    cells = [run["metrics"]["cells"] for run in runs]
+    cells = [with_verdicts(run["metrics"]["cells"]) for run in runs]
     complete = [all(cell["triplets"] == TRIPLETS for cell in own.values()) for own in cells]
     names = ["acc_t", "acc_m", *["cons"] * any(complete)]
     table = published()

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import pandas as pd
 
+from darapti.behaviour.metrics import measure
+from darapti.behaviour.shifts import shifts
 from darapti.errors import UserError
 from darapti.reporting import arguments, comparison, directions, existence, page
 from darapti.reporting.sections import Data, Section
@@ -19,7 +21,11 @@ class Comparison(Result):
     """Runs side by side, from `compare` or `study`."""
 
     def _measure(self) -> Row:
-        return Folder(self.path).read_json("comparison.json")
+        """Answers are measured afresh, as those of a single run are."""
+        data = Folder(self.path).read_json("comparison.json")
+        rows = {run["name"]: self._rows_of(run) for run in data["runs"]}
+        runs = [run | {"metrics": measure(rows[run["name"]])} for run in data["runs"]]
+        return data | {"runs": runs, "shifts": shifts(rows)}
 
     @property
     def rows(self) -> Any:
@@ -31,7 +37,7 @@ class Comparison(Result):
 
     def _require_rows(self) -> None:
         """Its rows are those of its runs."""
-        data = self._measure()
+        data = Folder(self.path).read_json("comparison.json")
         home = Folder(self.path).home
         paths = (home / run["path"] for run in (*data["runs"], *data.get("arguments", ())))
         if missing := [os.path.normpath(p) for p in paths if not Folder(p).has("manifest.json")]:

@@ -1,28 +1,57 @@
 """The result of `evaluate` and `score`."""
 
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from darapti.behaviour.metrics import measure
+from darapti.behaviour.rules import Rule
 from darapti.reporting import behaviour, probes
 from darapti.reporting.landscape import landscape
 from darapti.reporting.sections import Data, Section
+from darapti.results.activations import WithActivations
 from darapti.results.base import Result
-from darapti.runs.folder import Folder, Row
+from darapti.rows import Row
+from darapti.runs.folder import Folder
 
 
 def run_sections(run: Data, rows: list[Row]) -> list[Section]:
-    found = [behaviour.section(run["name"], run["metrics"], rows)]
+    found = [behaviour.section(run["name"], run["metrics"], rows, run["manifest"])]
     return [*found, probes.section(run["name"], run["probes"])] if run["probes"] else found
 
 
-class Evaluation(Result):
-    """A run of the benchmark. `metrics["cells"]` has the figures by language and emptiness."""
+@dataclass(frozen=True)
+class Evaluation(Result, WithActivations):
+    """A model's answers. `metrics["cells"]` has the figures by language and emptiness."""
+
+    _rules: tuple[Rule, ...] = field(default=(), repr=False)
+
+    def with_rules(self, *rules: Rule) -> Self:
+        """The same run, with these among the rival accounts. `redraw` puts them in its report.
+
+        A rule takes a row, and gives True if the model should call it valid, False if invalid, or
+        None for no view. It is listed by its name and the first line of its docstring.
+        """
+        return replace(self, _rules=(*self._rules, *rules))
 
     def _measure(self) -> Row:
-        return measure(self._rows)
+        return dict(measure(self._rows, self._rules))
+
+    def _measure_so_far(self) -> Row:
+        """The figures of the rows that were answered, with no verdict on them."""
+        if not self._rows:
+            return {}
+        metrics = measure(self._rows)
+        for summary in (
+            metrics["overall"],
+            *metrics["cells"].values(),
+            *metrics["readings"].values(),
+        ):
+            summary.update({"logic": None, "competent": None, "reach": None, "rules": []})
+            summary.update({"cause": "unfinished", "reason": "the run is unfinished"})
+        return dict(metrics)
 
     @cached_property
     def probes(self) -> Row | None:
@@ -38,11 +67,15 @@ class Evaluation(Result):
     @property
     def cells(self) -> Any:
         """A frame of numbers, one row for each language and emptiness."""
-        return pd.DataFrame(self.metrics["cells"].values(), self.metrics["cells"]).drop(
-            columns=["intervals", "statuses", "forms"]
-        )
+        cells = self.metrics.get("cells", {})
+        flat = [
+            {k: v for k, v in s.items() if not isinstance(v, dict | list)} for s in cells.values()
+        ]
+        return pd.DataFrame(flat, list(cells))
 
     def __str__(self) -> str:
         *finding, last = super().__str__().split("\n\n")
-        table = self.tables["paper"].to_string(index=False)
-        return "\n\n".join([*finding, last, table] if self._scratch else [*finding, table, last])
+        tables = [t.to_string(index=False) for name, t in self.tables.items() if name == "paper"]
+        return "\n\n".join(
+            [*finding, last, *tables] if self._scratch else [*finding, *tables, last]
+        )

@@ -9,13 +9,12 @@ from darapti.probing.records import ContrastResult, Probes
 from darapti.probing.stored import read_probes
 from darapti.reporting import probes
 from darapti.reporting.sections import Section
-from darapti.results.activations import WithActivations
 from darapti.results.base import Result
 from darapti.results.evaluation import Evaluation
 from darapti.runs.folder import Folder, Row
 
 
-class Probing(Evaluation, WithActivations):
+class Probing(Evaluation):
     """A run that has been probed. It has no rows if every item was read with no reply."""
 
     @cached_property

@@ -1,8 +1,12 @@
 """What `--forms default` asks of each triplet."""
 
-FORMS = ("controls", "same-mood", "AI-1", "AI-1+minor", "AI-1+major", "AI-2", "II-2", "AO-1")
-"""Beside the crossed items."""
+FORMS = ("controls", "same-mood", "AI-1", "AI-1+minor", "AI-1+major", "EE-2", "AA-2", "AO-1+minor")
+"""Beside the crossed items. Of the one-premise forms, two are valid, two contested, two invalid."""
 STUDY_TRIPLETS = 8
+"""Enough to name the logic of a model that errs on a tenth of its answers, in nine runs of ten.
+
+`benchmarks/run.py calibration` measures that.
+"""
 _SETS, _FULL_TRIPLETS = 3, 18
 
 

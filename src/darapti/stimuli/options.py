@@ -51,7 +51,7 @@ class ItemOptions:
     """How many triplets in each language, non-empty and empty in turn."""
     languages: str | None = None
     """Such as en,zh. By default every language of --terms, or else en and zh."""
-    forms: str = "controls"
+    forms: str = "default"
     """default, paper (its 24), bare (with 23 control forms), controls (with existence pairs too),
     all (256), same-mood, one-premise, crossed, or a list such as AAI-3+middle,crossed:chain2."""
     prompt: str = "baseline"

@@ -63,7 +63,11 @@ def _own(options: Options, local: Local, *, thinking: bool) -> Options:
     """Two modes are compared under one way of answering."""
     if thinking and not local.completes:
         return replace(options, generate=True)
-    return without_replies(options) if thinking and not (options.generate or local.reasons) else options
+    return (
+        without_replies(options)
+        if thinking and not (options.generate or local.reasons)
+        else options
+    )
 
 
 def _names(models: Sequence[str | Path], same_text: bool) -> list[str]:
@@ -82,4 +86,8 @@ def study_identity(plans: Sequence[Plan], out: str | Path | None) -> Row:
         for local in locals_
     ]
     chosen = locals_[0].options.prefill is None and held_run(out).get("format") != 1
-    return {"kind": "comparison", "study": list(map(digest, each)), **({"prefill": "auto"} if chosen else {})}
+    return {
+        "kind": "comparison",
+        "study": list(map(digest, each)),
+        **({"prefill": "auto"} if chosen else {}),
+    }

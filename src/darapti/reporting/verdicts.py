@@ -1,0 +1,218 @@
+"""A run's answers in plain words: the logic or the rule, the evidence, and how it was asked."""
+
+from collections.abc import Sequence
+
+from darapti.behaviour.figures import LEAST_COMPETENCE
+from darapti.behaviour.verdict import RUNGS
+from darapti.logic.propositions import LOGICS
+from darapti.reporting.sections import Data, counted, estimate, number
+
+# A rule that predicts fewer of the verdicts than this, in percent, describes the model poorly.
+_GOOD_ACCOUNT = 75
+_REACHES = {
+    "one premise": "inferences from one premise",
+    "syllogisms": "plain syllogisms",
+    "existence pairs": "syllogisms with an existence premise",
+    "crossed items": "crossed items on chains of one or two premises",
+    "longer chains": "crossed items on chains of three or four premises",
+}
+
+
+def has_verdicts(summary: Data) -> bool:
+    """Whether any are the model's own. If not, no finding or figure is drawn from it."""
+    return summary["cause"] not in ("labels", "no-answers")
+
+
+def figure_of(summary: Data, name: str, digits: int = 1) -> str:
+    return estimate(summary[name], summary["intervals"].get(name), digits)
+
+
+def percent(value: float | None, interval: Sequence[float] | None) -> str:
+    """Such as 93% [90, 96]."""
+    share, space, bounds = estimate(value, interval, 0).partition(" ")
+    return f"{share}%{space}{bounds}"
+
+
+def findings(name: str, metrics: Data) -> list[str]:
+    overall = metrics["overall"]
+    paragraphs = [f"{name} {_headline(overall)}", best_account(overall), _evidence(metrics)]
+    return [text for text in paragraphs if text]
+
+
+def no_verdicts(name: str, overall: Data) -> str:
+    if overall["cause"] == "labels":
+        return (
+            f"{name} gave no verdicts of its own, so nothing is shown about existential import. "
+            f"The labels held only {number(overall['label_probability'])}% of its probability: it "
+            "would mostly have said something else. Run it again into a new folder, with "
+            "`--prefill` or `--generate`."
+        )
+    return (
+        f"{name} gave no answers that could be read as a verdict, so nothing is shown about "
+        "existential import. Read its replies, or try `--examples`, `--prefill` or `--answers`."
+    )
+
+
+def _headline(overall: Data) -> str:
+    if overall["logic"] == "modern":
+        return (
+            "follows modern logic: it does not assume existential import, and concludes "
+            f'"Some" only of what is known to exist. {_effect(overall)} {_reach(overall)}'
+        )
+    if overall["logic"] == "traditional":
+        return (
+            "follows traditional logic: it assumes existential import, that no term is empty. "
+            f"{_effect(overall)} {_reach(overall)}"
+        )
+    if overall["competent"] is False:
+        high = overall["intervals"]["competence"][1]
+        if high < 2 * LEAST_COMPETENCE:
+            return "shows no grasp of the task, so its answers show no view of existential import."
+        return "is not shown to grasp the task, so its answers show no view of existential import."
+    text = "is not shown to follow either logic on existential import"
+    rejects = overall["competent"] and overall["nearest_logic"] == "modern"
+    effect = overall["intervals"]["import_effect"]
+    if rejects and overall["cause"] == "departs" and effect and effect[0] <= 0:
+        text = (
+            "rejects most forms that need existential import, but existence is not shown to be the "
+            "reason"
+        )
+    parts = [f"{text}: {overall['reason']}.", _effect(overall), _reach(overall)]
+    return " ".join(part for part in parts if part)
+
+
+def _effect(overall: Data) -> str:
+    if overall["import_effect"] is None:
+        return ""
+    return (
+        f"Its import effect against the hardest foil is {figure_of(overall, 'import_effect', 0)}, "
+        "where 0 means that existence makes no difference and 100 that it decides."
+    )
+
+
+def _reach(overall: Data) -> str:
+    if not overall["reach"]:
+        return ""
+    logic = overall["logic"] or overall["nearest_logic"]
+    failed = [rung for rung in RUNGS if overall["rungs"][logic][rung] == "failed"]
+    limit = f", but not on {_REACHES[failed[0]]}" if failed else ""
+    lead = "This holds" if overall["logic"] else f"Its answers fit {logic} logic"
+    return f"{lead} up to {_REACHES[overall['reach']]}{limit}."
+
+
+def _described(rule: Data) -> str:
+    if rule["source"] == "logic":
+        return f"{rule['name']} logic"
+    if rule["source"] in ("learned", "mixed"):
+        return f"a learned rule, “{rule['rule']}”"
+    if rule["source"] == "constant":
+        return f"a constant answer, {rule['rule']}"
+    text = f"your rule {rule['name']}" if rule["source"] == "own" else str(rule["name"])
+    return text if rule["rule"] == rule["name"] else f"{text}, “{rule['rule']}”"
+
+
+def best_account(overall: Data) -> str:
+    if not (rules := overall["rules"]):
+        return ""
+    best, *others = rules
+    share = f"{percent(best['agreement'], best['interval'])} of {best['verdicts']:,} verdicts"
+    if best["agreement"] < _GOOD_ACCOUNT:
+        text = f"No rule accounts well for its answers. The best is {_described(best)}: {share}."
+    else:
+        text = f"The best account of its answers is {_described(best)}: it predicts {share}."
+    if best["source"] == "logic":
+        if rival := next((rule for rule in others if rule["source"] != "logic"), None):
+            text += f" The best rival, at {number(rival['agreement'], 0)}%, is {_described(rival)}."
+        return text
+    logics = {rule["name"]: rule["agreement"] for rule in others if rule["source"] == "logic"}
+    if logics:
+        traditional, modern = (number(logics[logic], 0) for logic in LOGICS)
+        text += f" Traditional logic predicts {traditional}%, and modern logic {modern}%."
+    return text
+
+
+def _evidence(metrics: Data) -> str:
+    overall = metrics["overall"]
+    if overall["competence"] is None:
+        if overall["acc_t"] is None:
+            return ""
+        return (
+            f"It scores Acc_t {number(overall['acc_t'])} and Acc_m {number(overall['acc_m'])}. "
+            "Without verdicts on both valid forms and controls, that cannot tell a logic from a "
+            "bias to one answer."
+        )
+    valid, control = (number(overall[f"accept_{kind}"], 0) for kind in ("valid", "control"))
+    within = overall["competence_within_mood"] is not None
+    mood = f"; within a mood {figure_of(overall, 'competence_within_mood', 0)}" if within else ""
+    sentences = [
+        f"Over {counted(overall['triplets'], 'triplet')} it accepts {valid}% of the syllogisms "
+        f"valid in both logics and {control}% of the invalid controls (competence "
+        f"{figure_of(overall, 'competence', 0)}{mood})."
+    ]
+    if overall["stance"] is not None:
+        sentences.append(
+            f"It accepts {number(overall['accept_contested'], 0)}% of those that need existential "
+            f"import (stance {figure_of(overall, 'stance', 0)}, from 0 if they are treated as "
+            "valid to 100 if as invalid)."
+        )
+    if not overall["competent"] and (auroc := overall["intervals"]["auroc"]) and auroc[0] > 0.5:
+        sentences.append(
+            f"Its margins do tell the two apart (AUROC {figure_of(overall, 'auroc', 2)}), though "
+            "its verdicts hide that."
+        )
+    able = [cell for cell, s in metrics["cells"].items() if s["competent"] and has_verdicts(s)]
+    if able and not overall["competent"]:
+        sentences.append(
+            f"It looks competent in {', '.join(able)} alone. With {len(metrics['cells'])} cells "
+            "that can be chance: see their intervals, or add triplets."
+        )
+    return " ".join(sentences)
+
+
+def conditions(overall: Data, manifest: Data) -> str:
+    """How the model was asked, and which answers were left out."""
+    ways: dict[str, list[str]] = {}
+    for language, answering in (manifest.get("answering") or {}).items():
+        ways.setdefault(_way(answering), []).append(language)
+    sentences = [
+        f"In {', '.join(languages)}, {way}." if len(ways) > 1 else f"{way[0].upper()}{way[1:]}."
+        for way, languages in ways.items()
+    ]
+    if has_verdicts(overall) and overall["unsaid_languages"]:
+        sentences.append(
+            f"In {', '.join(overall['unsaid_languages'])} the labels held under half of its "
+            "probability, so those rows are left out. Ask again with `--prefill` or `--generate`."
+        )
+    if unread := {status: n for status, n in overall["statuses"].items() if status != "ok"}:
+        counts = ", ".join(f"{count:,} {status}" for status, count in sorted(unread.items()))
+        sentences.append(
+            f"Of {counted(overall['rows'], 'answer')}, some gave no verdict: {counts}."
+        )
+        if "error" in unread:
+            sentences.append("An error is no answer, and is in no figure.")
+    if overall["forced"]:
+        sentences.append(
+            f"{counted(overall['forced'], 'verdict')} had to be forced at the token budget."
+        )
+    if skipped := overall["skipped_thinking"]:
+        if skipped == overall["rows"] - overall["statuses"].get("error", 0):
+            sentences.append(
+                "It skipped the thinking in every reply: none of this is about thinking."
+            )
+        else:
+            sentences.append(
+                f"It skipped the thinking in {skipped:,} of {overall['rows']:,} replies, which are "
+                "left out of every figure."
+            )
+    return " ".join(sentences)
+
+
+def _way(answering: Data) -> str:
+    held = f"{number(answering.get('label_probability'), 0)}% of its probability"
+    if answering["way"] == "scored":
+        return f"the labels were scored, and held {held}"
+    if answering["way"] == "prefilled":
+        return f"the labels were scored after the prefill “{answering['prefill']}”, and held {held}"
+    if answering["way"] == "generated":
+        return "its replies were generated and read"
+    return f"the labels held only {held}, and sample replies gave no verdict either"
