@@ -60,7 +60,7 @@ def term_blind(feature):
 
 def test_no_word_ngram_or_pair_of_sentences_predicts_the_import_effect():
     for schema in SCHEMAS.values():
-        for layout in (0, 2 * schema.chain + 1):  # The link first; and last, beside the assertion.
+        for layout in range(2 * (schema.chain + 1)):
             found = interactions(whole_set(schema, layout), wording)
             assert found["real"] == found["reversed"] == found["negated"] == found["other-term"]
             # What is left ties one asserted term to one predicate, which other terms undo.

@@ -57,6 +57,20 @@ def test_the_text_is_shown_as_written_and_spans_end_with_their_words():
     assert text.string[: text.ends["last-premise"]].endswith("All unicorns are white.")
 
 
+def test_premises_on_one_line_are_parted_only_where_no_word_changes():
+    cells = (
+        "All [[kind: owls]] are shy. There are owls.",
+        "There are owls. All owls are shy.",
+        "(1) All owls are shy; (2) there are owls.",
+        "[[both: All owls are shy. There are owls.]]",
+    )
+    read = rows(
+        written("premises,conclusion\n" + "".join(f"{c},Some owls are shy.\n" for c in cells))
+    )
+    assert [len(row["premises"]) for row in read] == [2, 2, 1, 1]
+    assert read[0]["group"] == read[1]["group"] and all(row["modern"] for row in read)
+
+
 def test_marks_leave_formulas_alone():
     for formula in ("~[[Owl: x] [Shy: x]]", "[Owl: x]", "{x: P(x)}", "a[[0]]"):
         assert read_marks(formula).string == formula

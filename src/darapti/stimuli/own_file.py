@@ -60,17 +60,13 @@ def own_items(
         for code, layout in layouts.items():
             with record.blamed():
                 wording = _wording(record, *layout)
-            stated = frozenset(
-                p.casefold().rstrip(".。") for p in wording.parts[:-1] or wording.parts
-            )
-            group = group or groups.setdefault(stated, id)
+            group = group or groups.setdefault(_stated(wording), id)
             language = _language(record, codes[0] if len(codes) == 1 else code)
             name = f"{id}/{code}" if len(layouts) > 1 else id
             item = Own(name, language, group, wording, read_label(record, label))
             items.append(replace(item, proved=_proved(wording, record), columns=own_factors))
-    if not (
-        items := [item for item in _renamed(items) if item.language in (codes or [item.language])]
-    ):
+    items = [item for item in _renamed(items) if not codes or item.language in codes]
+    if not items:
         raise UserError(f"{path} has no rows in {', '.join(codes)}. Change --languages.")
     return items
 
@@ -96,11 +92,11 @@ def read_examples(
 
 
 def _wording(record: Record, parted: Sequence[str], whole: Sequence[str]) -> Wording:
-    argument = "\n".join(record.sentences(whole[0])) if whole else ""
-    lines = [line for column in parted[:-1] for line in record.sentences(column)]
-    lines += [" ".join(record.sentences(column)) for column in parted[-1:]]
-    if len(argument) + sum(map(len, lines)) > LONGEST:
+    if sum(len(record.lines(column)) for column in (*parted, *whole)) > LONGEST:
         raise UserError(f"the argument passes the limit of {LONGEST:,} characters.")
+    argument = "\n".join(record.sentences(whole[0])) if whole else ""
+    lines = [line for column in parted[:-1] for line in _premises(record, column)]
+    lines += [" ".join(record.sentences(column)) for column in parted[-1:]]
     if len(lines) > 1 and lines[-1]:
         # A table that `items` wrote has an argument both whole and in parts.
         parts = tuple(read_marks(line).string for line in lines)
@@ -117,6 +113,22 @@ def _wording(record: Record, parted: Sequence[str], whole: Sequence[str]) -> Wor
     marked = argument if is_whole else "\n".join(lines)
     kept = record.lines("marked") if record.cells.get("family") == Own.family else ""
     return Wording(parts, kept if read_marks(kept).string == marked else marked, is_whole)
+
+
+def _stated(wording: Wording) -> frozenset[str]:
+    """The premises, whatever their order, letter case and full stops; or else the one sentence."""
+    return frozenset(part.casefold().rstrip(".。") for part in wording.parts[:-1] or wording.parts)
+
+
+def _premises(record: Record, column: str) -> list[str]:
+    """A cell of one line is parted into sentences, if that changes nothing but its white space."""
+    lines = record.sentences(column)
+    with suppress(UserError):
+        parted = passages.part(f"{lines[0]}\n∴ P")[0] if len(lines) == 1 else ()
+        plain = "".join(read_marks(premise).string for premise in parted)
+        if parted and "".join(plain.split()) == "".join(read_marks(lines[0]).string.split()):
+            return list(parted)
+    return lines
 
 
 def _language(record: Record, default: str) -> str:
