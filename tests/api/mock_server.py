@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -44,8 +45,9 @@ def serving(respond, models=None, headers=None):
             for name, value in (usual | (more or {})).items():
                 self.send_header(name, value)
             self.end_headers()
-            text = response if isinstance(response, str) else json.dumps(response)
-            self.wfile.write(text.encode())
+            whole = response if isinstance(response, str | Iterator) else json.dumps(response)
+            for text in [whole] if isinstance(whole, str) else whole:
+                self.wfile.write(text.encode())
 
         def log_message(self, *arguments):
             pass

@@ -63,6 +63,15 @@ def test_a_reply_that_skips_its_thinking_is_marked():
     assert dict(zip(rows.form, rows.thought, strict=True)) == {"AAA-1": True, "AAI-3": False}
 
 
+def test_cut_off_thinking_that_a_template_opened_is_not_taken_for_skipped():
+    def respond(body):
+        return completion("Hm, so", "length") if about_some(body) else completion("Hm</think>Valid")
+
+    with serving(respond) as url:
+        rows = darapti.evaluate("m:thinking", server=url, **ITEMS).rows
+    assert rows.thought.all() and sorted(rows.status) == ["ok", "truncated"]
+
+
 def test_the_prefill_and_the_users_words_reach_the_server_and_the_reader():
     def respond(body):
         assert body["messages"][-1] == {"role": "assistant", "content": "My answer is"}

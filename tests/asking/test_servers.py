@@ -1,4 +1,5 @@
 import socket
+import time
 
 import pytest
 from api.mock_server import completion, serving, streamed
@@ -140,6 +141,8 @@ def test_each_way_to_send_a_reply(response, status):
         (error(200, "The provider is down"), "The provider is down", False),
         (error(403, "Not in this region"), "Not in this region. No key was sent", False),
         ((502, "<html><title>Bad gateway</title></html>"), "web page: Bad gateway", False),
+        ((200, "<html><title>Busy</title></html>"), "web page: Busy", False),
+        (error(404, "The provider is gone"), "gone", False),
         ((200, {"choices": []}), "no reply", False),
         (completion("Valid", "insufficient_system_resource"), "insufficient", False),
         (streamed({"content": "Valid"}, finish=None), "broke off", False),
@@ -283,3 +286,22 @@ def test_the_last_item_of_a_resumed_run_may_skip_its_thinking():
     with serving(respond) as url:
         (answer,) = ask(url, "m:thinking")
     assert (answer.text, answer.thought) == ("Valid", False)
+
+
+def test_a_reply_that_thinks_against_a_mode_that_others_obey_is_no_answer():
+    with serving(lambda b: completion("Valid", reasoning=DRAFT if b["seed"] == 2 else None)) as url:
+        answers = ask(url, "m:instruct", count=4)
+    assert [answer.refused for answer in answers] == [False, False, True, False]
+
+
+def test_a_reply_that_is_still_coming_is_not_cut_off(monkeypatch):
+    monkeypatch.setattr("darapti.asking.connection._SILENCE_SECONDS", 1)
+    status, body, headers = streamed(*[{"content": "a"}] * 12)
+
+    def slowly():
+        for line in body.splitlines(keepends=True):
+            time.sleep(0.05)
+            yield line
+
+    with serving(lambda _: (status, slowly(), headers)) as url:
+        assert ask(url)[0].text == "a" * 12

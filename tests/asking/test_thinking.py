@@ -97,3 +97,8 @@ def test_finds_the_opener_that_a_template_supplies(prompt, opener):
 def test_no_marker_is_a_plain_word():
     assert {"<think>", "[/THINK]", "<channel|>"} <= set(MARKERS)
     assert not any(marker[0].isalpha() for marker in MARKERS)
+
+
+def test_a_forced_answer_is_wrapped_where_the_template_asks_for_that():
+    prompt = "Put your response in <response></response>."
+    assert closing("<think>Hm", "en", prompt) == "</think><response>Answer:"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
@@ -183,7 +184,7 @@ def _read(response: Any, abandoned: Event) -> Sent:
 def _events(pieces: Iterable[bytes], abandoned: Event) -> Iterator[Any]:
     """The chunks of a stream of server-sent events, which must come to a proper end."""
     rest, whole = b"", False
-    for piece in pieces:
+    for piece in chain(pieces, [b"\n"]):
         if abandoned.is_set():
             break
         *lines, rest = (rest + piece).split(b"\n")

@@ -356,7 +356,7 @@ class Local(Backend):
     def _forced(
         self, model: Model, prompt: Encoded, query: Query, reply: str, edits: Sequence[Edit]
     ) -> Row:
-        closed = self.continued(prompt, reply + closing(reply, prompt.language))
+        closed = self.continued(prompt, reply + closing(reply, prompt.language, prompt.text))
         marks = (marked - token for marked, token in zip(query.tokens, prompt.tokens, strict=True))
         tokens = tuple(token + next(marks, 0) for token in closed.tokens)
         (log_probs,) = score(model, [Query(tokens, closed.labels)], edits=edits).log_probs.tolist()

@@ -10,6 +10,7 @@ from darapti.asking.edits import active
 from darapti.asking.questions import Askable, Task
 from darapti.asking.responses import error_fields
 from darapti.asking.server import Request, Server
+from darapti.asking.thinking import blocks
 from darapti.engine.names import ModelName
 from darapti.errors import UserError
 from darapti.options import Options
@@ -76,7 +77,9 @@ class Served(Backend):
             if answer.error:
                 row |= error_fields(answer.error, refused=answer.refused)
             else:
-                language, thought = by_id[id].language, answer.thought
+                # Thinking that a template opened has no marker until it closes.
+                thought = answer.thought or not (answer.finished or blocks(answer.text))
+                language = by_id[id].language
                 row |= self.read(answer.text, language, finished=answer.finished, thought=thought)
                 if answer.model != server.listed_name:
                     row["served_as"] = answer.model

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
-from queue import SimpleQueue
-from threading import Event, Thread
+from threading import Event
 from typing import Any
 
 from darapti.asking.connection import NOT_AN_API, UNREACHABLE, Connection
 from darapti.asking.dialect import PREFILL_FIELDS, TOO_LONG, Dialect, Request, continued
+from darapti.asking.dispatch import Answer, dispatched
 from darapti.asking.responses import Sent
 from darapti.asking.thinking import blocks, opened, split_reply, with_thinking
 from darapti.errors import UserError
@@ -18,7 +17,6 @@ from darapti.progress import note
 
 __all__ = ["Answer", "Request", "Server"]
 
-_GIVE_UP_AFTER = 32
 _NO_MODEL = re.compile(
     r"(?:invalid|unknown|no such|a valid) (?:model|repo)|is pinned to"
     r"|model.{0,120}not (?:exist|found|available|allowed|be found)",
@@ -28,20 +26,6 @@ _NO_MODEL = re.compile(
 # that any model in thinking mode would think about.
 _MODE_PATIENCE = 16
 _MODE_TEST = Request("", "How many primes lie between 40 and 70? Work it out carefully.", 0)
-
-
-@dataclass(frozen=True)
-class Answer:
-    text: str = ""
-    """With its prefill. Any reasoning that the server sent apart is put back in think tags."""
-    finished: bool = False
-    tokens: int | None = None
-    thought: bool = False
-    error: str | None = None
-    refused: bool = False
-    """The error would come again however often it was asked, as a moderator's does."""
-    model: str = ""
-    """The name that was sent."""
 
 
 @dataclass
@@ -104,9 +88,10 @@ class Server:
     ) -> Iterator[tuple[str, Answer]]:
         """Each request's id and answer, as they finish. None goes out until one shows that the
         server obeys the mode; after that, a reply in the wrong mode is one row's matter."""
+        self._connection.require_key()
         mode = self.identity["mode"]
         held: list[tuple[str, Answer]] = []
-        for id, answer in self._answers(requests, concurrency):
+        for id, answer in dispatched(self._ask, requests, concurrency, self.url):
             if self._in_wrong_mode(answer):
                 held.append((id, answer))
             else:
@@ -127,7 +112,9 @@ class Server:
 
     def _released(self, held: list[tuple[str, Answer]], mode: str) -> Iterator[tuple[str, Answer]]:
         if held and not self._mode_seen:
-            self._in_wrong_mode(self._ask(_MODE_TEST, Event()))
+            self._in_wrong_mode(tested := self._ask(_MODE_TEST, Event()))
+            if tested.error:
+                raise UserError(f"{self.url} failed ({tested.error}). Run the same command again.")
         if held and not self._mode_seen:
             raise UserError(
                 f"{self.model} sent no thinking, although :thinking was asked. Turn it on with a "
@@ -142,45 +129,6 @@ class Server:
             id, answer = held.pop(0)
             yield id, answer if mode == "thinking" else stray
 
-    def _answers(self, requests: Iterable[Request], limit: int) -> Iterator[tuple[str, Answer]]:
-        """The threads are daemons, so that Ctrl-C waits for none. Whatever else stops the run
-        waits for the open requests, which have been paid for."""
-        waiting, abandoned = iter(requests), Event()
-        done: SimpleQueue[tuple[str, Answer | Exception]] = SimpleQueue()
-        running = failures = 0
-        stop: Exception | None = None
-
-        def work(request: Request) -> None:
-            try:
-                done.put((request.id, self._ask(request, abandoned)))
-            except Exception as error:
-                done.put((request.id, error))
-
-        self._connection.require_key()
-        try:
-            while True:
-                for request in islice(waiting, 0 if stop else limit - running):
-                    Thread(target=work, args=(request,), daemon=True).start()
-                    running += 1
-                if not running:
-                    break
-                id, answer = done.get()
-                running -= 1
-                if isinstance(answer, Exception):
-                    stop = stop or answer
-                    continue
-                yield id, answer
-                failures = failures + 1 if answer.error and not answer.refused else 0
-                if failures == _GIVE_UP_AFTER:
-                    stop = stop or UserError(
-                        f"{failures} requests in a row failed at {self.url} ({answer.error}). "
-                        "Check the server, then run the same command to retry them."
-                    )
-        finally:
-            abandoned.set()
-        if stop:
-            raise stop
-
     def _body(self, request: Request) -> dict[str, Any]:
         """Where no list settles the name, the whole of it is tried first."""
         guess = self.model if self._whole_name_unknown else self._whole_name
@@ -194,7 +142,7 @@ class Server:
             answer = self._answer(sent, body, request.prefill)
             if not sent.error:
                 self._answered = True
-                if answer.thought and self._dialect.mode == "instruct" and not self._mode_seen:
+                if answer.thought and self._dialect.mode == "instruct":
                     self._dialect.by_effort = True
             elif not self._answered and (sent.status == 404 or _NO_MODEL.search(sent.error)):
                 self._try_bare_name()
@@ -202,8 +150,8 @@ class Server:
                 self._dialect.learn(body, sent)
             if body == (body := self._body(request)) or abandoned.is_set():
                 break
-        if sent.error and sent.ending != "refused":
-            self._stop_if_hopeless(sent, body)
+        if sent.error and not answer.refused:
+            return replace(answer, diagnosis=self._diagnosis(sent, body))
         return answer
 
     def _try_bare_name(self) -> None:
@@ -211,31 +159,31 @@ class Server:
             self._whole_name_unknown = True
             note(f"The server has no {self._whole_name}, so {self.model} is asked as :{self.mode}.")
 
-    def _stop_if_hopeless(self, sent: Sent, body: Mapping[str, Any]) -> None:
-        status, said = sent.status, str(sent.error).rstrip(".")
+    def _diagnosis(self, sent: Sent, body: Mapping[str, Any]) -> str | None:
+        """Raises it where no later request could do better."""
+        url, status, said = self.url, sent.status, str(sent.error).rstrip(".")
         address = "that the address ends as the server's documentation says, usually in /v1"
         if status == 401:
-            raise UserError(f"{self.url} refuses the key ({said}). {self._connection.key_remedy}")
+            raise UserError(f"{url} refuses the key ({said}). {self._connection.key_remedy}")
         if status == 402:
-            raise UserError(f"{self.url} wants payment ({said}). Then run the same command again.")
+            raise UserError(f"{url} wants payment ({said}). Add credit, and run the command again.")
         if self._answered:
-            return
+            return None
         if status == UNREACHABLE:
-            raise UserError(f"Nothing answers at {self.url} ({said}). Check that the server is up.")
+            return f"Nothing answers at {url} ({said}). Check that the server is up."
         if status == NOT_AN_API or 300 <= (status or 0) < 400:
-            raise UserError(f"{self.url} sent no reply ({said}). Check {address}.")
+            return f"{url} sent no reply ({said}). Check {address}."
         if status == 404:
             listed = ", ".join(self._connection.models[:8])
-            raise UserError(
-                f"{self.url} has no model {self._whole_name!r} ({said}). Check the name, and "
-                + (f"choose from those that it lists: {listed}." if listed else f"{address}.")
+            remedy = f"choose from those that it lists: {listed}" if listed else address
+            return (
+                f"{url} has no model {self._whole_name!r} ({said}). Check the name, and {remedy}."
             )
         if status in (400, 422) and any(name in said and name in body for name in PREFILL_FIELDS):
-            raise UserError(f"{self.url} cannot continue a reply ({said}). Drop --prefill.")
+            return f"{url} cannot continue a reply ({said}). Drop --prefill."
         if status in (400, 422) and "token" in said and TOO_LONG.search(said):
-            raise UserError(
-                f"{self.url} has no room for {self.budget} tokens ({said}). Lower --max-tokens."
-            )
+            return f"{url} has no room for {self.budget} tokens ({said}). Lower --max-tokens."
+        return None
 
     def _answer(self, sent: Sent, body: Mapping[str, Any], prefill: str) -> Answer:
         if sent.error:
@@ -246,10 +194,8 @@ class Server:
             return Answer(error=error, refused=refused, model=body["model"])
         # Some proxies say "stop" of a reply that they cut off. Others count reasoning outside the
         # budget, so a count that is well past it shows nothing.
-        budget, tokens = (
-            body.get("max_completion_tokens") or body.get("max_tokens"),
-            sent.tokens or 0,
-        )
+        budget = body.get("max_completion_tokens") or body.get("max_tokens")
+        tokens = sent.tokens or 0
         at_limit = budget in (tokens, tokens - 1, tokens - sent.thinking_tokens)
         finished = sent.ending == "finished" and not at_limit
         text, thinking = sent.text, sent.thinking

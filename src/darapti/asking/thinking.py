@@ -68,6 +68,7 @@ _TAGGED = [format for format in FORMATS if not format.plain_words]
 MARKERS = tuple(marker.strip() for f in _TAGGED for marker in (f.opener, f.closer))
 """All but those that are plain words."""
 
+RESPONSE = "<response>"
 # What some models put round their answer, and the tokens that end a turn.
 _ANSWER_START = re.compile(
     r"\s*(?:(?:<(?:response|answer|output)>|<\|(?:start_response|start_text|begin_of_solution)\|>"

@@ -3,7 +3,7 @@
 import re
 
 from darapti.asking.replies import Answers, read_reply
-from darapti.asking.thinking import answer_start, blocks
+from darapti.asking.thinking import RESPONSE, answer_start, blocks
 from darapti.stimuli.prompts import answer_cue
 from darapti.stimuli.text import Text
 
@@ -54,8 +54,15 @@ def before_verdict(reply: str, language: str, answers: Answers | None = None) ->
     return reply[: min(cut, stop)] + reply[stop:answer] + answer_cue(language)
 
 
-def closing(reply: str, language: str) -> str:
-    """What ends an unfinished reply, in its own format, so that a label comes next."""
+def closing(reply: str, language: str, prompt: str = "") -> str:
+    """What ends an unfinished reply, in its own format, so that a label comes next.
+
+    Granite's template tells it to wrap its answer, which only the `prompt` shows.
+    """
     found = blocks(reply)
-    still_thinking = found and found[-1].end is None
-    return (found[-1].format.closer if still_thinking else "\n\n") + answer_cue(language)
+    if not found or found[-1].end is not None:
+        return f"\n\n{answer_cue(language)}"
+    closer = found[-1].format.closer
+    if RESPONSE in prompt:
+        closer = closer.strip() + RESPONSE
+    return closer + answer_cue(language)
