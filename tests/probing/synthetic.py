@@ -17,8 +17,8 @@ from darapti.stimuli.families import build_items
 from darapti.stimuli.options import ItemOptions
 
 
-def syllogisms(triplets=16, readings=False, verdict=lambda item: "valid"):
-    items = build_items(map(tiny.triplet, range(triplets)), "controls", readings=readings)
+def syllogisms(triplets=16, readings=False, verdict=lambda item: "valid", forms="controls"):
+    items = build_items(map(tiny.triplet, range(triplets)), forms, readings=readings)
     return examples([item.to_row() | {"verdict": verdict(item)} for item in items])
 
 

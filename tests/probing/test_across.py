@@ -3,29 +3,41 @@ import pytest
 from probing import synthetic
 
 from darapti.probing import across
-from darapti.probing.contrasts import Design
-from darapti.probing.folds import Folds
-from darapti.probing.search import Place
-
-PLACE = Place("blocks.0.hook_resid_post", "answer")
+from darapti.probing.contrasts import CONTRASTS, Own
+from darapti.probing.search import Settings
 
 
 class Turned(synthetic.Store):
     """The same signal, along another axis."""
 
-    def read(self, name, ids):
-        return np.roll(super().read(name, ids), 1, axis=1)
+    def at(self, name):
+        return np.roll(super().at(name), 1, axis=1)
 
 
+def sample(name):
+    if name == "own":
+        table = synthetic.own([str(i) for i in range(80)])
+        return (
+            Own(name, dict(zip(table.id, table.index % 2 == 1, strict=True))),
+            table,
+            table.index % 2,
+        )
+    if name == "existence":
+        table = synthetic.syllogisms()
+        return CONTRASTS[name], table, table.kind == "right"
+    return CONTRASTS[name], synthetic.crossed(), synthetic.exists(synthetic.crossed())
+
+
+@pytest.mark.parametrize("name", ["subject-exists", "existence", "own"])
 @pytest.mark.parametrize(("other", "same"), [(synthetic.Store, True), (Turned, False)])
-def test_one_direction_is_told_from_two(other, same):
-    table = synthetic.table()
-    design, signal = Design.of("existence", table), table.kind == "right"
+def test_one_direction_is_told_from_two(name, other, same):
+    contrast, table, signal = sample(name)
+    search, (place,) = contrast.search(table, Settings()), synthetic.places(1)
     stores = synthetic.Store(table, signal, 0), other(table, signal, 1)
-    (found,) = across.cosines(design, *stores, [PLACE], 0)
-    assert found["floor"] < 0.5 and found["ceiling"] > 0.9
-    assert (found["cosine"] > 0.8) == (found["cosine"] > found["floor"]) == same
-    assert (across.probe_transfer(Folds(design), *stores, PLACE, 0) > 0.95) == same
+    (likeness,) = across.cosines(search, *stores, [place])
+    assert likeness["floor"] < 0.5 and likeness["ceiling"] > 0.8
+    assert (likeness["cosine"] > 0.8) == (likeness["cosine"] > likeness["floor"]) == same
+    assert (search.transfer(*(search.read(s, place.key) for s in stores), 0) > 0.95) == same
 
 
 def test_cka_ignores_the_basis_but_not_the_content():

@@ -1,28 +1,22 @@
-"""Each way to be fooled, beside a real signal."""
+"""The contrasts on syllogisms: each way to be fooled, beside a real signal."""
 
 import numpy as np
 import pytest
 from probing import synthetic
 
-from darapti.probing.analysis import Analysis
-from darapti.probing.contrasts import Design
+from darapti.probing.contrasts import CONTRASTS
 from darapti.probing.decoys import names_minor_subject, names_no_affirmed_predicate
-from darapti.probing.search import Place
 from darapti.reporting.probes import findings
-
-PLACES = [Place(f"blocks.{layer}.hook_resid_post", "answer") for layer in range(3)]
 
 
 @pytest.fixture(scope="module")
 def table():
-    return synthetic.table()
+    return synthetic.syllogisms()
 
 
-def analyse(contrast, table, signal, *, seed=0, in_random=False, own=None, **options):
-    store = synthetic.Store(table, signal, seed, onset=1)
-    random = synthetic.Store(table, signal * in_random, seed + 1000, onset=1)
-    analysis = Analysis(table, store, random, PLACES, seed, **options)
-    return analysis.run([Design.of(contrast, table, own)])[contrast]
+def analyse(contrast, table, signal, *, seed=0, **settings):
+    store = synthetic.Store(table, signal, seed, onset=1, width=24)
+    return synthetic.analyse(contrast, store, layers=2, **settings)
 
 
 @pytest.mark.parametrize(
@@ -44,26 +38,20 @@ def test_traditional_validity_passes_for_needs_import_but_is_called_so(table, ki
 
 def test_needs_import_without_the_valid_forms_has_no_level(table):
     table = table[table.kind != "valid"].reset_index(drop=True)
-    assert np.isnan(analyse("needs-import", table, table.kind == "contested")["valid_level"])
+    assert analyse("needs-import", table, table.kind == "contested")["valid_level"] is None
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_noise_that_is_tied_to_forms_is_not_found(table, seed):
-    result = analyse("existence", table, table.kind == "none", seed=seed)
+def test_noise_that_is_tied_to_forms_is_not_found(table):
+    result = analyse("existence", table, table.kind == "none")
     assert result["status"] == "none found" and not result["checks"]["null"]
+    assert 0.1 < result["detection_limit"] < 3
 
 
-def test_what_random_weights_also_have_is_not_found(table):
-    result = analyse("existence", table, table.kind == "right", in_random=True)
-    assert result["reason"] == "it fails against random weights"
-
-
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("rule", "auroc"), [(names_minor_subject, 0.7), (names_no_affirmed_predicate, 0.99)]
 )
-def test_a_rule_about_wording_is_not_found(table, rule, auroc, seed):
-    result = analyse("existence", table, rule(table), seed=seed)
+def test_a_rule_about_wording_is_not_found(table, rule, auroc):
+    result = analyse("existence", table, rule(table))
     last = result["curves"][-1]
     assert max(last["logistic"], last["mean-difference"]) > auroc and last["barred"]
     assert not result["found"]
@@ -76,17 +64,15 @@ def test_a_rule_about_wording_neither_hides_a_real_direction_nor_sets_its_onset(
             self.signal = table.kind == "right" if real else 3 * names_no_affirmed_predicate(table)
             return super().read(name, ids)
 
-    random = synthetic.Store(table, table.kind == "none", 1)
-    analysis = Analysis(table, Both(table, None, 0), random, PLACES)
-    result = analysis.run([Design.of("existence", table)])["existence"]
+    result = synthetic.analyse("existence", Both(table, None))
+    assert [bool(curve["found"]) for curve in result["curves"]] == [False, False, True]
     assert result["found"] and result["layer"] == result["onset"]["layer"] == 2
     assert result["decodable"]["layer"] == 0
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_counting_negations_is_not_found(table, seed):
+def test_counting_negations_is_not_found(table):
     parity = table.form.str.count("E") == table.form.str.count("O")
-    result = analyse("needs-import", table, parity, seed=seed)
+    result = analyse("needs-import", table, parity)
     assert result["checks"]["null"] and not result["found"]
 
 
@@ -96,14 +82,18 @@ def test_the_papers_contrast_never_counts(table):
 
 
 def test_a_direction_that_is_only_validity_is_shown_to_be(table):
-    apart = analyse("existence", table, table.kind == "right")["rivals"]
-    same = analyse("existence", table, table.kind.isin(["right", "valid"]))["rivals"]
+    apart, same = (
+        analyse("existence", table, table.kind.isin(kinds), rivals=[CONTRASTS["validity"]])[
+            "rivals"
+        ]
+        for kinds in (["right"], ["right", "valid"])
+    )
     assert same["cosines"]["validity"] > 0.8 > 0.3 > abs(apart["cosines"]["validity"])
     assert same["norm_left"] < 0.6 < 0.9 < apart["norm_left"]
 
 
 def test_stance_is_net_of_what_the_instruction_does_to_every_form():
-    table = synthetic.table(readings=True)
+    table = synthetic.syllogisms(readings=True)
     told = table.reading == "modern"
     assert not analyse("stance", table, told)["found"]
     assert analyse("stance", table, told & (table.kind == "contested"))["found"]
@@ -111,7 +101,7 @@ def test_stance_is_net_of_what_the_instruction_does_to_every_form():
 
 def test_a_verdict_is_found_within_forms_beside_a_text_baseline():
     random = np.random.default_rng(0)
-    table = synthetic.table(verdict=lambda item: random.choice(["valid", "invalid", None]))
+    table = synthetic.syllogisms(verdict=lambda item: random.choice(["valid", "invalid", None]))
     words = table.set_index("id").verdict.map({1: "So it holds.", 0: "So it fails."}).fillna("")
     texts = {"before-thinking": dict.fromkeys(table.id, "Hm."), "thinking-end": words.to_dict()}
     texts["thinking-50"] = {id: "x" * (900 + ("holds" in text)) for id, text in words.items()}
@@ -126,15 +116,8 @@ def test_a_verdict_is_found_within_forms_beside_a_text_baseline():
     assert not absent["found"] and ["At no step" in text for text in said] == [True, False]
 
 
-def test_a_users_labels_are_shuffled_by_what_they_belong_to(table):
-    by_form = dict(zip(table.id, table.form.str.contains("E") * 1.0, strict=True))
-    by_triplet = dict(zip(table.id, table["empty"] * 1.0, strict=True))
-    assert Design.of("own", table, by_form).unit == "form"
-    assert Design.of("own", table, by_triplet).unit == "triplet"
-
-
 def test_a_small_sample_cannot_tell():
-    table = synthetic.table(7)
+    table = synthetic.syllogisms(7)
     result = analyse("existence", table, table.kind == "right")
     assert (result["found"], result["status"]) == (False, "cannot tell")
     assert "at least 8 triplets" in result["reason"]

@@ -9,11 +9,12 @@ from darapti.probing.contrasts import CONTRASTS, Own
 from darapti.probing.search import Contrast
 from darapti.progress import note
 from darapti.runs.folder import Row
+from darapti.stimuli.options import ItemOptions
 from darapti.tables import Record, column_name, read_table
 
 
 def contrasts_named(
-    names: Sequence[str], rows: Sequence[Row], labels: str | Path | None
+    names: Sequence[str], rows: Sequence[Row], labels: str | Path | None, options: ItemOptions
 ) -> list[Contrast]:
     """On a user's items every name is a column, even that of a built-in contrast."""
     rows = [row for row in rows if not row["reading"] and not row["sample"]]
@@ -21,7 +22,7 @@ def contrasts_named(
     columns = [name for name in names if name not in built_in]
     if labels is not None and not columns:
         raise UserError("Name the column of --labels in --contrasts, by a name not built in.")
-    own = {} if labels is None else _from_file(labels, columns, rows)
+    own = {} if labels is None else _from_file(labels, columns, rows, options)
     return [
         built_in.get(name) or own.get(name) or _from_items(name, rows, list(built_in))
         for name in names
@@ -43,19 +44,16 @@ def _from_items(name: str, rows: Sequence[Row], built_in: Sequence[str]) -> Own:
     return Own(name, {id: r.flag(column) for id, r in records.items() if r.text(column, "")})
 
 
-def _from_file(file: str | Path, names: Sequence[str], rows: Sequence[Row]) -> dict[str, Own]:
+def _from_file(
+    file: str | Path, names: Sequence[str], rows: Sequence[Row], options: ItemOptions
+) -> dict[str, Own]:
     """A blank cell leaves its item out. A name that the file lacks may be a column of the items."""
     records = read_table(file, ["id"])
     present = {column for record in records for column in record.cells}
     if not (held := [name for name in names if column_name(name) in present]):
         read_table(file, ["id", *map(column_name, names)])  # It names the columns that there are.
-    ids, known = {record.text("id") for record in records}, {row["id"] for row in rows}
-    if strangers := sorted(ids - known):
-        raise UserError(
-            f"{len(strangers):,} of the {len(ids):,} ids in {file} match no item of this run, such "
-            f"as {strangers[0]!r}. Give `probe` the --triplets, --languages and --forms that "
-            "`items` had, or remove those rows."
-        )
+    known = {row["id"] for row in rows}
+    _require_items(file, {record.text("id") for record in records}, known, options)
     contrasts = {}
     for name in held:
         column = column_name(name)
@@ -67,5 +65,26 @@ def _from_file(file: str | Path, names: Sequence[str], rows: Sequence[Row]) -> d
             note(
                 f"{unlabelled:,} of {len(known):,} items have no {name!r}, and are left out of it."
             )
-        contrasts[name] = Own(name, labels)
+        contrasts[name] = Own(name, {id: labels[id] for id in known & labels.keys()})
     return contrasts
+
+
+def _require_items(file: str | Path, ids: set[str], known: set[str], options: ItemOptions) -> None:
+    """The table may cover more than the run's sample, as the output of `items` does."""
+    outside = sorted(ids - known)
+    strangers = [id for id in outside if not _is_item(id, options)] if ids & known else outside
+    if strangers:
+        raise UserError(
+            f"{len(strangers):,} of the {len(ids):,} ids in {file} match no item of this run, such "
+            f"as {strangers[0]!r}. Mend or remove those rows, or give `probe` the --terms, "
+            "--languages and --forms that `items` had."
+        )
+    if outside:
+        note(f"{len(outside):,} of the {len(ids):,} ids in {file} lie outside this run's sample.")
+
+
+def _is_item(id: str, options: ItemOptions) -> bool:
+    try:
+        return options.item(id) is not None
+    except UserError:
+        return False

@@ -14,10 +14,10 @@ from darapti.probing.design import Design
 from darapti.probing.estimators import ESTIMATORS, Estimator
 from darapti.probing.folds import Folds
 from darapti.probing.intervals import Bootstrap
-from darapti.probing.paired import TwoClasses
 from darapti.probing.records import HEADLINE, Measured
 from darapti.probing.search import CannotTell, Contrast, Settings
 from darapti.probing.sets import Sets
+from darapti.probing.two_classes import TwoClasses
 from darapti.resampling import Floats, ratio
 
 _CONTROLS = ("control", "matched")

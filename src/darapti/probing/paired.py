@@ -4,18 +4,15 @@ Each pair is scored at the place and by the estimator that were chosen without i
 is the best AUROC at any place under shuffled labels, so it holds for every probe at once.
 """
 
-from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch import Tensor
 
 from darapti.probing import baselines, rivals
-from darapti.probing.decoys import MOST_EFFECT, Decoys
-from darapti.probing.design import Design
+from darapti.probing.decoys import MOST_EFFECT
 from darapti.probing.estimators import ESTIMATORS, Linear
 from darapti.probing.examples import SPLIT_NAMES
 from darapti.probing.folds import Folds
@@ -27,7 +24,6 @@ from darapti.probing.search import (
     ALPHA,
     LEAST_GROUPS,
     CannotTell,
-    Contrast,
     Examples,
     Search,
     Settings,
@@ -36,63 +32,18 @@ from darapti.probing.search import (
 from darapti.resampling import Floats
 from darapti.runs.activations import Array
 
+if TYPE_CHECKING:
+    from darapti.probing.two_classes import TwoClasses
+
 LEAST_LEAD = 0.02
 """In AUROC. Between two near-perfect scores, any lead at all would have an interval above 0."""
 _USUAL = (ESTIMATORS["mean-difference"], ESTIMATORS["logistic"])
 
 
-@dataclass(frozen=True)
-class TwoClasses(Contrast):
-    """A subclass gives its `cells`, and may add checks of its own."""
-
-    too_good: ClassVar[float] = 0.8
-    """From this AUROC of the baseline up, a probe is tested on the pairs that it gets wrong."""
-
-    @abstractmethod
-    def cells(self, examples: Any) -> Any:
-        """The examples that it uses, each with a `label`."""
-
-    def design(self, examples: Any, seed: int) -> Design:
-        return Design.of_forms(self.cells(examples), "form", seed)
-
-    def counted(self, table: Any) -> Any:
-        """A mask of the cells that are fitted and tested. The others serve only for transfer."""
-        return True
-
-    def baseline(self, folds: Folds, seed: int) -> Floats:
-        return baselines.surface_wins(folds, seed)
-
-    def decoys(self, examples: Any) -> Decoys | None:
-        return None
-
-    def checks(self, bootstrap: Bootstrap, wins: Floats) -> dict[str, bool]:
-        return {}
-
-    def details(
-        self, folds: Folds, wins: Floats, examples: Any, along: Callable[[list[str]], Floats]
-    ) -> Measured:
-        """Further fields of its result. `along` projects items on the chosen direction."""
-        return Measured()
-
-    def subsets(self, table: Any) -> dict[str, dict[str, Any]]:
-        """Masks of the cells, between which a probe's transfer is measured."""
-        counted = self.counted(table)
-        return {
-            "language": {code: counted & (table.language == code) for code in set(table.language)},
-            "minor term": {
-                "non-empty": counted & ~table["empty"],
-                "empty": counted & table["empty"],
-            },
-        }
-
-    def search(self, examples: Any, settings: Settings) -> "PairedSearch":
-        return PairedSearch(self, examples, settings)
-
-
 class PairedSearch(Search[Scores]):
     trials = 5
 
-    def __init__(self, contrast: TwoClasses, examples: Any, settings: Settings) -> None:
+    def __init__(self, contrast: "TwoClasses", examples: Any, settings: Settings) -> None:
         self.contrast, self.every, self.settings = contrast, examples, settings
         self.estimators = settings.estimators or _USUAL
         self.design = contrast.design(examples, settings.seed)

@@ -60,7 +60,7 @@ class Plan:
         readings = any(name in CONTRASTS and CONTRASTS[name].needs_readings for name in names)
         items = options.build_items(readings=readings)
         rows = [item.to_row() for item in items]
-        chosen = contrasts_named(names or _usual(rows), rows, labels)
+        chosen = contrasts_named(names or _usual(rows), rows, labels, options)
         if own := [contrast for contrast in chosen if isinstance(contrast, Own)]:
             _require_enough(own, rows, options.seed)
         estimators = [] if estimator is None else [estimator_from(estimator, options.seed)]
