@@ -31,6 +31,7 @@ _LONGEST_PROVED = 5_000
 _OF_A_RUN = (
     "prompt", "verdict", "status", "margin", "label_probability", "log_probs", "reply", "finished",
     "tokens", "thought", "forced", "error", "item", "condition", "stage", "split",
+    "prompt_tokens",
 )  # fmt: skip
 Columns = str | Mapping[str, str] | None
 
