@@ -20,15 +20,18 @@ def test_the_papers_forms_give_its_9600_items():
     assert items.traditional.all() and items.modern.mean() == 15 / 24
 
 
-def test_the_bare_forms_are_the_default_ones_without_a_premise():
+def test_the_bare_forms_are_the_controls_without_a_premise():
     bare, default = (darapti.items(triplets=1, forms=forms) for forms in ("bare", "controls"))
     assert bare.id.tolist() == default[default.existence.isna()].id.tolist()
     assert bare.form.nunique() == 47
 
 
-def test_a_triplet_gives_86_items_by_default(cli):
+def test_the_controls_are_86_items_of_a_triplet(cli):
     rows = [
-        json.loads(line) for line in cli("items", "--triplets", 1, "--languages", "en").splitlines()
+        json.loads(line)
+        for line in cli(
+            "items", "--triplets", 1, "--languages", "en", "--forms", "controls"
+        ).splitlines()
     ]
     kinds = Counter(kind_of(row["form"], row["existence"]) for row in rows)
     assert kinds == {
