@@ -4,7 +4,7 @@ import json
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -47,7 +47,8 @@ def serving(respond, models=None, headers=None):
             self.end_headers()
             whole = response if isinstance(response, str | Iterator) else json.dumps(response)
             for text in [whole] if isinstance(whole, str) else whole:
-                self.wfile.write(text.encode())
+                with suppress(ConnectionError):  # The client may have been stopped.
+                    self.wfile.write(text.encode())
 
         def log_message(self, *arguments):
             pass

@@ -95,7 +95,7 @@ def _joined(records: Sequence[Record], items: Path) -> list[Record]:
         )
     joined = []
     for record in records:
-        item = {k: v for k, v in known[_key(record)].cells.items() if k not in COLUMNS}
+        asked = {k: v for k, v in known[_key(record)].cells.items() if k not in COLUMNS}
         kept = {k: v for k, v in record.cells.items() if k in COLUMNS or k == "prompt"}
-        joined.append(Record(record.where, {"id": _key(record), **item, **kept}))
+        joined.append(Record(record.where, {"id": _key(record), **asked, **kept}))
     return joined
