@@ -13,6 +13,7 @@ import cyclopts
 import torch
 from causal import attribute, patch, steer
 from commands import commands
+from interchange import interchange
 from notations import finetune, translate
 from passes import cache, capture, generate, replay, score, unshared
 from probing import memory, probe
@@ -22,7 +23,7 @@ BENCHMARKS = {
     job.__name__: job
     for jobs in (
         (score, cache, unshared, capture, replay, generate),
-        (probe, memory, patch, attribute, steer),
+        (probe, memory, patch, attribute, steer, interchange),
         (translate, finetune, commands),
     )
     for job in jobs

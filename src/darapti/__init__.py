@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from darapti.api.dry_run import dry_run as dry_run
     from darapti.api.evaluate import evaluate as evaluate
     from darapti.api.finetune import finetune as finetune
+    from darapti.api.interchange import interchange as interchange
     from darapti.api.items import items as items
     from darapti.api.patch import patch as patch
     from darapti.api.probe import probe as probe
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
     from darapti.results.opening import load as load
     from darapti.results.opening import report as report
 
-_VERBS = "check compare dry_run evaluate finetune items patch probe score steer study translate"
+_VERBS = """check compare dry_run evaluate finetune interchange items patch probe score steer study
+translate"""
 # Names are imported on first use, so that what needs no model does not wait for torch.
 _MODULES = {verb: f"api.{verb}" for verb in _VERBS.split()} | {
     "UserError": "errors",

@@ -8,6 +8,7 @@ from darapti.results.base import Result
 from darapti.results.causal import Patching, Steering
 from darapti.results.comparison import Comparison
 from darapti.results.evaluation import Evaluation
+from darapti.results.interchange import Interchange, Transplant
 from darapti.results.labelling import Labelling
 from darapti.results.probing import Probing
 from darapti.runs.folder import Folder
@@ -22,6 +23,8 @@ def load(run: str | Path) -> Result:
         "comparison": Comparison,
         "patching": Patching,
         "steering": Steering,
+        "interchange": Interchange,
+        "transplant": Transplant,
     }
     if (kind := folder.manifest["kind"]) not in kinds:
         raise UserError(f"{run} holds a run of {kind}, which has no report. Give it to `evaluate`.")

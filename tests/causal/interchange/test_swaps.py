@@ -8,7 +8,7 @@ import torch
 
 from darapti.causal.interchange.das import Batch, Subspace, fit
 from darapti.causal.interchange.rerun import Rerun
-from darapti.causal.interchange.swaps import Swap, swapped_margins
+from darapti.causal.interchange.swaps import Condition, Swap, margins, swapped
 from darapti.engine.model import Model
 from darapti.engine.scoring import Query
 
@@ -77,8 +77,8 @@ def test_swaps_are_what_hooks_give(architecture):
     ]
     if architecture == "llama":
         choices += [{site: subspace(2)()} for site in rerun.model.sites.select(["mlp"])[:2]]
-    margins = swapped_margins(rerun, [(subspaces, SWAPS) for subspaces in choices])
-    for subspaces, fast in zip(choices, margins, strict=True):
+    after = swapped(rerun, [Condition(subspaces, SWAPS) for subspaces in choices])
+    for subspaces, fast in zip(choices, map(margins, after), strict=True):
         plain = torch.stack([plain_margin(rerun.model.module, subspaces, s) for s in SWAPS])
         torch.testing.assert_close(fast, plain, atol=2e-4, rtol=0)
         assert (plain - rerun.clean.margins[[s.base for s in SWAPS]]).abs().max() > 0.01
@@ -99,9 +99,9 @@ def test_learners_that_share_passes_end_as_plain_ones_do():
         optimiser = torch.optim.Adam([module.vectors for module in plain.values()], 0.02)
         for _ in range(3):
             bases = {site: module() for site, module in plain.items()}
-            margins = torch.stack([plain_margin(rerun.model.module, bases, s) for s in SWAPS])
+            after = torch.stack([plain_margin(rerun.model.module, bases, s) for s in SWAPS])
             optimiser.zero_grad()
-            torch.nn.functional.binary_cross_entropy_with_logits(margins, valid).backward()
+            torch.nn.functional.binary_cross_entropy_with_logits(after, valid).backward()
             optimiser.step()
         for site in plain:
             torch.testing.assert_close(fast[site](), plain[site](), atol=1e-3, rtol=0)

@@ -11,11 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from darapti.causal.interchange.rerun import Rerun
-from darapti.causal.interchange.swaps import Swap, swapped_margins
+from darapti.causal.interchange.swaps import Condition, Swap, margins, swapped
 from darapti.engine.memory import memory_errors
 from darapti.engine.sites import Site
 
 MAX_RANK = 8
+_PATIENCE = 6
 
 
 class Subspace(nn.Module):
@@ -42,24 +43,33 @@ class Batch:
 
 @torch.enable_grad()
 def fit(
-    learners: Sequence[Mapping[Site, nn.Module]], batches: Iterable[Batch], learning_rate: float
+    learners: Sequence[Mapping[Site, nn.Module]],
+    batches: Iterable[Batch],
+    learning_rate: float,
+    *,
+    low_enough: float = 0.0,
 ) -> Tensor:
-    """One step for each batch. It gives the losses, [step, learner].
+    """One step for each batch, until every loss stays `low_enough`. It gives them, [step, learner].
 
-    The learners share their passes and no parameter, so each ends as it would have alone.
+    The learners share their passes and no parameter, so each steps as it would have alone.
     """
     modules = nn.ModuleList(module for learner in learners for module in learner.values())
     optimiser = torch.optim.Adam(modules.parameters(), learning_rate)
     history = []
     for batch in batches:
         bases = [{site: module() for site, module in learner.items()} for learner in learners]
-        margins = swapped_margins(batch.rerun, list(zip(bases, batch.swaps, strict=True)))
+        after = map(margins, swapped(batch.rerun, list(map(Condition, bases, batch.swaps))))
         losses = torch.stack(
-            [F.binary_cross_entropy_with_logits(own, batch.valid.to(own)) for own in margins]
+            [F.binary_cross_entropy_with_logits(own, batch.valid.to(own)) for own in after]
         )
         optimiser.zero_grad()
         with memory_errors():
             losses.sum().backward()
         optimiser.step()
         history.append(losses.detach().cpu())
-    return torch.stack(history)
+        if (
+            len(history) >= _PATIENCE
+            and torch.stack(history[-_PATIENCE:]).mean(0).max() < low_enough
+        ):
+            break
+    return torch.stack(history) if history else torch.zeros(0, len(learners))

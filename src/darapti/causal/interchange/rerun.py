@@ -15,6 +15,7 @@ from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.scoring import Query, score, score_together
 from darapti.engine.sites import Site
 from darapti.engine.tree import Indices
+from darapti.errors import UserError
 
 
 class Rerun:
@@ -23,6 +24,11 @@ class Rerun:
     @torch.no_grad()
     def __init__(self, model: Model, queries: Sequence[Query], sites: Sequence[Site] = ()) -> None:
         self.model, self.queries = model, queries
+        if len({model.rope.regime(query.length) for query in queries}) > 1:
+            raise UserError(
+                "These prompts lie on both sides of the length at which the model changes its "
+                "positional encoding, so their activations cannot be swapped. Shorten the prompt."
+            )
         self.activations: dict[Site, Tensor] = {}
         """[node, feature], at `sites` and after every block."""
         self._residuals = model.sites.select(["resid"])
@@ -41,10 +47,17 @@ class Rerun:
         self._paths = {_key(layout.tokens.flat[path]): path for path in layout.paths}
         return layout.keeping(self._cache)
 
-    def margins(self, variants: Sequence[Query], edits: Sequence[Edit]) -> Tensor:
+    def marks(self, variants: Sequence[Query]) -> Tensor:
+        """For each node, its mark in these variants of the queries, or -1 if no prompt has it."""
+        marks = np.full(len(self.activations[self._residuals[0]]), -1)
+        for nodes, variant in zip(self.nodes, variants, strict=True):
+            marks[nodes[: len(variant.tokens)]] = np.array(variant.tokens) // MARK
+        return torch.from_numpy(marks)
+
+    def log_probs(self, variants: Sequence[Query], edits: Sequence[Edit]) -> Tensor:
         """Each variant is one of the queries with marks, and no edit may act before its first.
 
-        Where gradients are on, they reach the edits.
+        It gives [variant, verdict]. Where gradients are on, they reach the edits.
         """
         first = min((edit.site for edit in edits), key=lambda site: (site.layer, site.order))
         entry = first.layer + (first in self._residuals)
@@ -52,7 +65,7 @@ class Rerun:
         later = [edit for edit in edits if edit.site.layer >= entry]
         run = score_together if torch.is_grad_enabled() else score
         arrange = partial(self._restart, entry, on_entry)
-        return run(self.model, variants, edits=later, arrange=arrange).margins
+        return run(self.model, variants, edits=later, arrange=arrange).log_probs
 
     def _restart(self, entry: int, edits: Sequence[Edit], layout: Layout) -> Layout:
         tokens = layout.tokens.ravel()

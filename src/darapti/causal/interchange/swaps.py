@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import torch
@@ -27,33 +27,42 @@ class Swap:
     """Each position in the base, with the position in the source that it takes from."""
 
 
-Condition = tuple[Subspaces, Sequence[Swap]]
+@dataclass(frozen=True)
+class Condition:
+    subspaces: Subspaces
+    swaps: Sequence[Swap]
+    redirected: Mapping[Site, Tensor] = field(default_factory=dict)
+    """Other bases to write the change along: a control that moves each activation as far."""
 
 
-def swapped_margins(rerun: Rerun, conditions: Sequence[Condition]) -> list[Tensor]:
-    """For each condition, the margin after each of its swaps.
+def margins(log_probs: Tensor) -> Tensor:
+    return log_probs[:, 0] - log_probs[:, 1]
+
+
+def swapped(rerun: Rerun, conditions: Sequence[Condition]) -> list[Tensor]:
+    """For each condition, the log-probabilities after each of its swaps, [swap, verdict].
 
     The conditions that start at one layer are branches of one tree.
     """
     by_layer = defaultdict(list)
-    for i, (subspaces, swaps) in enumerate(conditions):
-        if swaps:
-            by_layer[min(site.layer for site in subspaces)].append(i)
-    margins = [torch.zeros(0)] * len(conditions)
+    for i, condition in enumerate(conditions):
+        if condition.swaps:
+            by_layer[min(site.layer for site in condition.subspaces)].append(i)
+    log_probs = [torch.zeros(0, 2)] * len(conditions)
     for indices in by_layer.values():
         together = [conditions[i] for i in indices]
-        parts = rerun.margins(*branches(rerun, together)).split([len(s) for _, s in together])
+        parts = rerun.log_probs(*branches(rerun, together)).split([len(c.swaps) for c in together])
         for i, part in zip(indices, parts, strict=True):
-            margins[i] = part
-    return margins
+            log_probs[i] = part
+    return log_probs
 
 
 def branches(rerun: Rerun, conditions: Sequence[Condition]) -> tuple[list[Query], list[Edit]]:
     """A mark names a condition and a source node, so that swaps which begin alike share tokens."""
     marks: dict[tuple[int, int], int] = {(-1, 0): 0}
     variants = []
-    for i, (_, swaps) in enumerate(conditions):
-        for swap in swaps:
+    for i, condition in enumerate(conditions):
+        for swap in condition.swaps:
             query = rerun.queries[swap.base]
             tokens = list(query.tokens)
             for at, origin in swap.tokens:
@@ -61,22 +70,28 @@ def branches(rerun: Rerun, conditions: Sequence[Condition]) -> tuple[list[Query]
                 tokens[at] += MARK * marks.setdefault((i, node), len(marks))
             variants.append(replace(query, tokens=tuple(tokens)))
     owners, nodes = torch.tensor(list(marks)).T
-    edits = [
-        Edit(site, partial(_interchange, rerun.activations[site], nodes, owners == i, basis))
-        for i, (subspaces, _) in enumerate(conditions)
-        for site, basis in subspaces.items()
-    ]
+    edits = []
+    for i, condition in enumerate(conditions):
+        for site, basis in condition.subspaces.items():
+            bases = None if basis is None else (basis, condition.redirected.get(site, basis))
+            function = partial(_interchange, rerun.activations[site], nodes, owners == i, bases)
+            edits.append(Edit(site, function))
     return variants, edits
 
 
 def _interchange(
-    clean: Tensor, nodes: Tensor, chosen: Tensor, basis: Tensor | None, own: Tensor, marks: Tensor
+    clean: Tensor,
+    nodes: Tensor,
+    chosen: Tensor,
+    bases: tuple[Tensor, Tensor] | None,
+    own: Tensor,
+    marks: Tensor,
 ) -> Tensor:
     (rows,) = chosen[marks].nonzero(as_tuple=True)
     base = own[rows].float()
     change = clean[nodes[marks[rows]]].to(base) - base
-    if basis is not None:
-        basis = basis.to(base)
-        coordinates = einsum(change, basis, "token feature, rank feature -> token rank")
-        change = einsum(coordinates, basis, "token rank, rank feature -> token feature")
+    if bases:
+        read, written = (basis.to(base) for basis in bases)
+        coordinates = einsum(change, read, "token feature, rank feature -> token rank")
+        change = einsum(coordinates, written, "token rank, rank feature -> token feature")
     return own.index_copy(0, rows.to(own.device), (base + change).to(own.dtype))

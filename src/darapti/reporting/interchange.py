@@ -1,0 +1,243 @@
+"""The report of the interchange test."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from matplotlib.figure import Figure
+
+from darapti.causal.interchange import verdict as rule
+from darapti.reporting import drawing
+from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
+
+_RATES = {"rescued": "rescued", "removed": "removed", "broken_accepted": "broken accepted"}
+_RIVALS = {
+    "validity": "validity",
+    "answer": "the answer direction",
+    "random": "a random direction",
+    "patch": "the whole activation",
+}
+_TOKENS = {
+    "existence-premise": "the existence premise",
+    "subject-onward": "every token from the subject on",
+}
+
+
+def section(manifest: Data, metrics: Data) -> Section:
+    findings = [_headline(manifest, metrics), *_evidence(manifest, metrics)]
+    held_out = counted(metrics["clusters"], f"held-out {manifest['unit']}")
+    parts: list[Table | Chart] = []
+    if metrics["baseline"]["answered"] >= 50:
+        caption = f"Percent of verdicts changed, on {held_out}, with 95% intervals over those."
+        parts.append(Table("interchange", caption, [*map(_row, metrics["tests"])]))
+    if metrics["curves"]:
+        parts += [
+            Chart("interchange-test", caption, partial(_bars, metrics)),
+            Chart(
+                "interchange-by-layer",
+                "The sweep that chose the place, on a few validation items. Dots are single "
+                "layers, and level lines are bands of layers swapped together.",
+                partial(_by_layer, metrics),
+            ),
+            Table(
+                "interchange-finalists",
+                "On all the validation items. The best of each method went on to the test.",
+                [*map(_row, metrics["finalists"])],
+            ),
+        ]
+    return Section(f"Interchange: {manifest['target_name']}", findings, parts)
+
+
+def _headline(manifest: Data, metrics: Data) -> str:
+    name, crossed = manifest["target_name"], manifest["unit"] == "schema"
+    variable = "whether the subject exists" if crossed else f"the variable {manifest['contrast']}"
+    if metrics["used"]:
+        return f"Used: the verdicts of {name} follow {variable}, {_place(metrics)}."
+    return f"Not shown to be used by {name}: {metrics['reason']}."
+
+
+def reason(cause: rule.Cause | None, *, crossed: bool) -> str | None:
+    """Why the variable does not count as used, as a clause."""
+    lacking = "whose subject is not known to exist" if crossed else "that lack the variable"
+    reasons = {
+        "no-verdicts": (
+            "it gives too few verdicts to test. Its labels hold under half of the probability, or "
+            "its replies have none; try --prefill, --answers or --generate"
+        ),
+        "no-task": "it cannot do the task, so there is no verdict for a swap to change",
+        "ignored": f"it accepts arguments {lacking}, so there is nothing to rescue",
+        "few": f"the test needs {rule.CLUSTERS} held-out groups. Probe more of them",
+        "no-rescue": "its verdicts follow the variable, but no swap that was tried rescues most",
+        "no-removal": "a swap rescues most verdicts, but does not remove most",
+        "leak": "the swap also makes it accept arguments that are invalid either way",
+        "control": "swaps that should change nothing turn its verdicts too",
+        "blunt": (
+            "the swap controls its verdict, but every item with the variable is valid, so a "
+            "direction for validity would do the same. Add invalid items that have the variable"
+        ),
+    }
+    return reasons[cause] if cause else None
+
+
+def _evidence(manifest: Data, metrics: Data) -> list[str]:
+    if metrics["cause"] == "no-verdicts":
+        return []
+    crossed, baseline = manifest["unit"] == "schema", metrics["baseline"]
+    lacking = "intact chains whose subject is not known to exist"
+    lacking, broken = (
+        (lacking, "broken chains")
+        if crossed
+        else ("those that lack only the variable", "the other invalid ones")
+    )
+    own = (
+        f"Unswapped, it accepts {_percent(baseline['valid'])} of the valid arguments, "
+        f"{_percent(baseline['lacking'])} of {lacking} and {_percent(baseline['broken'])} of "
+        f"{broken}."
+    )
+    if metrics["cause"] in ("no-task", "ignored"):
+        return [f"{own} Only the probe's own place was tried."] if not metrics["curves"] else [own]
+    swaps = [_swap(test) for test in metrics["tests"] if test["method"] in ("probe", "das")]
+    paragraphs = [" ".join([*swaps, _rivals(metrics["tests"])]).strip(), own]
+    if metrics["used"] and "probe" not in metrics["passed"]:
+        paragraphs.insert(0, "That holds of a learned subspace, and not of the probe's direction.")
+    if patched := _patched(metrics["curves"]):
+        paragraphs.append(patched)
+    if not metrics["curves"]:
+        paragraphs.append("Only the probe's own place was tried.")
+    if manifest["source_revision"] != manifest["revision"]:
+        paragraphs.append(f"The direction comes from {manifest['source_name']}.")
+    if not crossed:
+        paragraphs.append(
+            "What a swap must do is read from the items' labels, so this cannot tell the variable "
+            "from anything that goes with it in every item."
+        )
+    return paragraphs
+
+
+def _swap(test: Data) -> str:
+    rescued, removed, leak = (test[name] for name in _RATES)
+    return (
+        f"Swapping {_method(test)} {_place(test)} rescued {_percent(rescued, interval=True)} of "
+        f"{counted(rescued['count'], 'verdict')} and removed {_percent(removed, interval=True)} "
+        f"of {removed['count']:,}; {_percent(leak)} of {leak['count']:,} leaked."
+    )
+
+
+def _rivals(tests: Sequence[Data]) -> str:
+    most = {
+        name: max(rescued)
+        for method, name in _RIVALS.items()
+        if (rescued := [test["rescued"]["percent"] for test in tests if test["method"] == method])
+    }
+    listed = ", ".join(f"{name} {percent:.0f}%" for name, percent in most.items())
+    return f"The rivals rescued: {listed}." if most else ""
+
+
+def _patched(curves: Sequence[Data]) -> str:
+    """Where the whole activation of the base's counterpart turns the verdict."""
+    layers: dict[str, list[int]] = {}
+    for point in curves:
+        if point["method"] == "patch" and point["rescued"] + point["removed"] > 100:
+            layers.setdefault(point["position"], []).append(point["layer"])
+    places = (f"{_tokens(at)} in {_layers(min(own), max(own))}" for at, own in layers.items())
+    return (
+        f"Patching whole activations turns most verdicts at {'; '.join(places)}." if layers else ""
+    )
+
+
+def _percent(rate: Data, *, interval: bool = False) -> str:
+    if not rate["count"]:
+        return "none"
+    low_high = (
+        f" [{rate['interval'][0]:.0f}, {rate['interval'][1]:.0f}]"
+        if interval and rate["interval"]
+        else ""
+    )
+    return f"{number(rate['percent'], 0)}%{low_high}"
+
+
+def _method(swap: Data) -> str:
+    if swap["method"] == "das":
+        return f"a DAS subspace of rank {swap['rank']}"
+    return "the probe's direction" if swap["method"] == "probe" else _RIVALS[swap["method"]]
+
+
+def _layers(first: int, last: int) -> str:
+    return f"layer {first}" if first == last else f"layers {first} to {last}"
+
+
+def _tokens(position: str) -> str:
+    return _TOKENS.get(position, f"the {position} token")
+
+
+def _place(swap: Data) -> str:
+    return f"at {_tokens(swap['position'])} in {_layers(swap['layer'], swap['last_layer'])}"
+
+
+def _row(swap: Data) -> Data:
+    rates = _RATES | {"sham_flipped": "sham flipped"}
+    return {
+        "swapped": _method(swap) + (f" ({swap['variant']})" if swap["variant"] else ""),
+        "where": f"{swap['position']}, {_layers(swap['layer'], swap['last_layer'])}",
+        **{
+            title: estimate(rate["percent"] if rate["count"] else None, rate["interval"], 0)
+            for name, title in rates.items()
+            for rate in [swap[name]]
+        },
+        "rescue trials": swap["rescued"]["count"],
+    }
+
+
+def _bars(metrics: Data) -> Figure:
+    randoms = [test for test in metrics["tests"] if test["method"] == "random"]
+    tests = [test for test in metrics["tests"] if test not in randoms]
+    tests += sorted(randoms, key=lambda test: test["rescued"]["percent"])[-1:]
+    figure, (axes,) = drawing.panels(1)
+    for offset, (name, title) in enumerate(_RATES.items()):
+        drawn = [
+            (i + 0.26 * (offset - 1), t[name]) for i, t in enumerate(tests) if t[name]["count"]
+        ]
+        heights = [rate["percent"] for _, rate in drawn]
+        bars = axes.bar([x for x, _ in drawn], heights, 0.24, color=drawing.COLOURS[offset])
+        bars.set_label(title)
+        for x, rate in drawn:
+            low, high = rate["interval"] or [rate["percent"]] * 2
+            axes.plot([x, x], [low, high], color="black", linewidth=0.8)
+            axes.text(x, high + 2, f"{rate['percent']:.0f}", ha="center", fontsize=8)
+    names = [
+        f"{_method(test).removeprefix('a ').removeprefix('the ')}\n{test['position']}\n"
+        f"{_layers(test['layer'], test['last_layer'])}"
+        for test in tests
+    ]
+    axes.set_xticks(range(len(tests)), names)
+    axes.set(ylim=(0, 112), yticks=range(0, 101, 25), ylabel="% of verdicts changed")
+    drawing.legend_below(figure)
+    return figure
+
+
+def _by_layer(metrics: Data) -> Figure:
+    groups: dict[tuple[str, str], list[Data]] = {}
+    for method in ("probe", "validity", "answer", "patch"):
+        for point in metrics["curves"]:
+            if point["method"] == method:
+                groups.setdefault((method, point["position"]), []).append(point)
+    figure, panels = drawing.panels(len(groups), height=2.3, sharex=True, sharey=True)
+    for axes, ((method, position), points) in zip(panels, groups.items(), strict=True):
+        singles = [point for point in points if point["layer"] == point["last_layer"]]
+        for colour, (name, title) in zip(drawing.COLOURS, _RATES.items(), strict=False):
+            if method == "patch" and name == "broken_accepted":
+                continue
+            layers, rates = ([point[key] for point in singles] for key in ("layer", name))
+            axes.plot(layers, rates, ".-", color=colour, label=title, linewidth=1, alpha=0.85)
+            for band in (point for point in points if point not in singles):
+                ends = [band["layer"], band["last_layer"]]
+                axes.plot(ends, [band[name]] * 2, color=colour, linewidth=4, alpha=0.2)
+        if (method, position) == ("probe", metrics["position"]):
+            axes.axvspan(
+                metrics["layer"] - 0.5, metrics["last_layer"] + 0.5, color="#eeeeee", zorder=0
+            )
+        axes.set(title=f"{_method(points[0])}: {position}", ylim=(-5, 105))
+        axes.tick_params(labelbottom=True)
+        drawing.layer_axis(axes)
+    figure.supylabel("% of verdicts changed", fontsize=9)
+    drawing.legend_below(figure)
+    return figure
