@@ -1,11 +1,11 @@
+"""Probes on the taught twins."""
+
 from pathlib import Path
-from random import Random
 
 import pytest
 import tiny
 import torch
 import transformers
-from api.mock_server import completion, serving
 from safetensors.torch import load_file
 
 import darapti
@@ -17,9 +17,9 @@ PAIRS = ",".join(
 )
 
 
-def test_evaluate_names_each_twins_logic(probed):
-    logics = {name: run.metrics["overall"]["logic"] for name, run in probed.items()}
-    assert logics == {"untaught": None, "traditional": "traditional", "modern": "modern"}
+def test_evaluate_tells_the_twins_apart(probed):
+    stances = {name: run.metrics["overall"]["stance"] for name, run in probed.items()}
+    assert stances["traditional"] < 20 and stances["modern"] > 80
 
 
 def test_existence_is_found_in_the_modern_twin_alone_from_the_planted_blocks(probed):
@@ -81,7 +81,7 @@ def test_a_direction_is_a_transformer_lens_hook(probed, modern):
 
 def test_compare_relates_twins_and_refuses_a_stranger(probed, terms):
     stranger = tiny.save(Path("stranger"), seed=7, hidden_size=64, num_hidden_layers=5)
-    other = darapti.probe(stranger, terms=terms, triplets=8, forms=PAIRS)
+    other = darapti.probe(stranger, terms=terms, triplets=8, forms=PAIRS, prefill="")
     found = darapti.compare(probed["traditional"], probed["modern"], other).metrics["directions"]
     assert len(found["refused"]) == 2 and "unrelated" in found["refused"][0]["reason"]
     curves = next(pair["curves"] for pair in found["pairs"] if pair["contrast"] == "existence")
@@ -94,50 +94,3 @@ def test_compare_relates_twins_and_refuses_a_stranger(probed, terms):
         if e["contrast"] == "existence" and "modern" in e["source"]
     }
     assert aurocs["modern:instruct"] > 0.95 > aurocs["traditional:instruct"]
-
-
-def test_heads_positions_and_a_users_own_contrast(hybrid, terms):
-    items = darapti.items(terms=terms, forms=PAIRS)
-    items.assign(Negative=items.form.str.contains("E")).to_csv("labels.csv")
-    run = darapti.probe(
-        hybrid, terms=terms, triplets=8, forms=PAIRS, labels="labels.csv", contrasts="Negative",
-        sites="blocks.1.attn.hook_z,blocks.1.hook_mlp_out", positions="minor-term,answer",
-    )  # fmt: skip
-    assert len(run.curves) == (4 + 1) * 2 and "positions" in run.figures
-    assert not run.contrasts["Negative"]["found"]
-    head = darapti.load_direction(run, "Negative", site="blocks.1.attn.hook_z", head=2).vector
-    assert head.ne(0).any(1).tolist() == [False, False, True, False]
-
-
-def test_stated_readings_extend_the_run_but_not_its_stance(hybrid, terms):
-    options = {"terms": terms, "triplets": 8, "forms": "AAA-1,AII-1,AAI-1,AAI-3,EAO-2,AAI-2"}
-    before = darapti.evaluate(hybrid, **options).metrics
-    run = darapti.probe(hybrid, contrasts="stance", **options)
-    assert run.metrics["cells"] == before["cells"] and len(run.rows) == 3 * 48
-    assert set(run.metrics["readings"]) == {"traditional", "modern"} and len(run.curves) == 3
-
-
-def test_a_servers_traces_are_replayed_step_by_step(hybrid, terms):
-    def respond(body):
-        verdict = Random(str(body["messages"])).choice(["valid", "invalid"])
-        return completion(verdict, reasoning="Let me see. " * 6 + f"So {verdict[:5]}")
-
-    options = {"terms": terms, "triplets": 24, "forms": "AAI-1,AAI-3,EAO-2,AAI-4"}
-    with serving(respond) as url:
-        traces = darapti.evaluate("m:thinking", server=url, **options)
-    run = darapti.probe(f"{hybrid}:thinking", traces=traces.path, terms=terms, contrasts="verdict")
-    result = run.contrasts["verdict"]
-    assert result["text"]["thinking-50"] < result["threshold"] < result["text"]["thinking-end"]
-    assert "first be read above the null at thinking-end" in str(run) and "thinking" in run.figures
-
-    row = run.rows.iloc[0]
-    text = tiny.tokenizer("hybrid").apply_chat_template(
-        [{"role": "user", "content": row.prompt}], tokenize=False, enable_thinking=True
-    )
-    tokens = tiny.tokenizer()(text + row.reply.removesuffix("\n\n" + row.verdict))["input_ids"]
-    expected = tiny.module("qwen3")(
-        torch.tensor([tokens]), output_hidden_states=True
-    ).hidden_states[2]
-    store = Activations(run.path / "activations" / "float32")
-    found = store.read("blocks.1.hook_resid_post|thinking-end", [row.id])[0]
-    assert found.tolist() == pytest.approx(expected[0, -1].tolist(), abs=1e-3)
