@@ -152,3 +152,13 @@ def test_any_reply_gives_a_reading(read, language):
     assert statuses == {"ok", "unclear", "truncated"}
     for piece in [*pieces, "conclusion '", " \n"] if read is read_label or language == "ja" else ():
         assert read(piece * 50_000, language=language).status in statuses
+
+
+@pytest.mark.parametrize(("two_valued", "accuracy"), [(True, 1), (False, 0.5)])
+def test_with_two_labels_an_uncertain_conclusion_does_not_follow(two_valued, accuracy):
+    answers = [("True", "True"), ("False", "Unknown")] * 300
+    asked = [
+        row | {"label": label, "verdict": verdict, "two_valued": two_valued}
+        for row, (label, verdict) in zip(rows(lambda row: None), answers, strict=True)
+    ]
+    assert measure(asked)["conditions"][0]["all"]["accuracy"] == accuracy

@@ -140,6 +140,7 @@ def test_names_verbs_and_any_number_of_terms(traditional, modern, text):
         "All birds fly. All flying things are light. So all birds are light.",
         "All owls eat mice. All mice are rodents. So all owls eat rodents.",
         "All X are white. All X are elves. So all X are white elves.",
+        "Every A is a B. All Bs are Cs. So every A is a C.",
         "No gods are mortal. So all gods are immortal.",
         "Man is mortal. Socrates is a man. So Socrates is mortal.",
         "All men die. Socrates is a man. So Sokrates dies.",
@@ -161,4 +162,5 @@ def test_a_variant_is_read_where_it_could_not_matter():
 def test_a_possible_synonym_is_named():
     judged = check("All dogs are pets. All hounds are shy. So some pets are shy.")
     assert not judged.traditional and "means the same as 'dogs' or 'hounds'" in str(judged)
+    assert check("All men die. Socrates is a man. So Socrates is wise.").assumptions
     assert not check("All dogs are pets. All dogs are shy. So all pets are shy.").assumptions

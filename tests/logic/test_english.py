@@ -117,6 +117,7 @@ def test_each_wording(kind, wording):
     ("sentence", "expected"),
     [
         ("There is an owl", ("X", "owl")),
+        ("Owls do not exist", ("N", "Owls")),
         ("There is an A", ("X", "A")),
         ("There is an A that is not a B", ("O", "A", "B")),
         ("There is a keeper of an owl that is shy", ("X", "keeper of an owl that is shy")),
@@ -224,6 +225,8 @@ def test_a_plural_of_two_singulars_joins_neither():
         "No owls eat any fish",
         "All owls love their young",
         "All owls exist",
+        "Some owls do not exist",
+        "It is false that any owl is shy",
         "All owls in Rome",
         "There may be owls",
         "It is not the case that all Y are Z and all Z are Y",

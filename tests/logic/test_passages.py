@@ -10,6 +10,7 @@ OWLS = (("Owls hoot.", "Dr. Pip is one."), "Pip hoots.")
     ("text", "expected"),
     [
         ("Owls hoot. Dr. Pip is one. Pip hoots.", OWLS),
+        ("Owls hoot.Dr. Pip is one. From this, it follows that Pip hoots.", OWLS),
         ("Owls hoot. Dr. Pip is one. Consequently, Pip hoots.", OWLS),
         ("Premise 1: Owls hoot. Premise 2: Dr. Pip is one. Conclusion: Pip hoots.", OWLS),
         ("Conclusion:\nPip hoots.\nPremises:\n1. Owls hoot.\n2. Dr. Pip is one.", OWLS),

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from darapti.arguments.problem import Problem, Statement, formalised, refused, statements
@@ -66,11 +67,11 @@ def names_file(source: str | Path) -> bool:
 
 
 def is_table(path: str | Path) -> bool:
-    """A text file is one if it has a header, or if its first line ends in a tab and one word."""
+    """A text file is one if it has a header, or if its first lines end in a tab and one word."""
     if ending(path) not in ("", ".txt", ".fol", ".in", ".p9", ".clif", ".cgif"):
         return True
-    first = read_text(path).strip().partition("\n")[0].strip()
-    return bool(re.search(r"\t[\w-]+$", first)) or has_header(path, *_COLUMNS)
+    first = (line.strip() for _, line in islice(text_lines(path), 2))
+    return any(re.search(r"\t[\w-]+$", line) for line in first) or has_header(path, *_COLUMNS)
 
 
 def text_lines(path: str | Path) -> Iterator[tuple[int, str]]:

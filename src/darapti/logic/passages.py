@@ -21,7 +21,8 @@ _PROVER9_LIST = re.compile(r"formulas\((\w+)\)\.(.*?)end_of_list\.", re.DOTALL)
 
 _SO = (
     r"(?:therefore|hence|thus(?! far)|so(?! (?:many|much|few|far|long|that|called)\b)|consequently"
-    r"|ergo|accordingly|as a (?:result|consequence)|in conclusion|for (?:this|that) reason"
+    r"|ergo|accordingly|as a (?:result|consequence)|as such(?=,)|in conclusion"
+    r"|for (?:this|that) reason"
     r"|(?:from (?:this|these),? )?(?:it|this) (?:\w+ly |must |then )?(?:follows?|means|implies)"
     r"(?: \w+ly| from this)? that|(?:from (?:this|these),? )?(?:(?:we|one) (?:can |may |must )?"
     r"(?:conclude|infer|deduce)|it (?:can|may|must) be (?:concluded|inferred|deduced)) that"
@@ -39,10 +40,13 @@ _ANY_OPENER = (
     r"|(?:every|any|no|some)thing)\b)"
 )
 _SENTENCE_END = re.compile(
-    r"[;；\n]|(?<=[。！？])(?![”」）])|(?:(?<=[.!?])|(?<=[.!?][\"”]))"
+    r"[;；\n]|(?<=[。！？])(?![”」）])|(?-i:(?<=[a-z]{3}\.)(?=[A-Z]))"
+    r"|(?:(?<=[.!?])|(?<=[.!?][\"”]))"
     r"(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)(?<!\bSt\.)(?<!\bMt\.)(?<!\bMrs\.)(?<!\.\w\.) "
     rf"|(?<!major)(?<!minor),? (?={_HEADING}|conclusion ?:|∴)"
-    rf"|(?:,? and|,) (?={_SO},? )|(?<! is)(?<! are) (?={_SO},? {_ANY_OPENER})"
+    rf"|(?<!from this)(?<!from these)(?:(?:,? and|,) (?={_SO},? ))"
+    rf"| (?=\(\d\) {_OPENER})"
+    rf"|(?<! is)(?<! are)(?<!from this,)(?<!from these,) (?={_SO},? {_ANY_OPENER})"
     rf"|[，、,](?={_SO_CJK}|结论[:：])",
     re.IGNORECASE,
 )

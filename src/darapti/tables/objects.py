@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from darapti.errors import UserError
-from darapti.files import LARGEST, read_bytes, read_text, require_size
+from darapti.files import read_bytes, read_text, require_size
 
 Objects = list[tuple[str, dict[str, Any]]]
 """Where each row is, and its cells by name."""
@@ -51,21 +51,42 @@ def from_parquet(path: str | Path) -> Objects:
     from pyarrow import parquet
 
     try:
-        file = parquet.ParquetFile(pyarrow.BufferReader(read_bytes(path)))
-        facts = file.metadata
-        sizes = [facts.row_group(i).total_byte_size for i in range(facts.num_row_groups)]
-        require_size(path, max(sum(sizes), 8 * facts.num_rows * facts.num_columns))
-        # A value that repeats is stored once, so the true size shows only as rows are unpacked.
-        at_once = min(4096, LARGEST // max([1, *sizes]))
-        size = 0
-        for batch in file.iter_batches(at_once):
-            require_size(path, size := size + batch.nbytes)
-        rows = [_as_json(row) for row in file.read().to_pylist()]
+        source = pyarrow.BufferReader(read_bytes(path))
+        _require_unpacked_size(path, source)
+        rows = [_as_json(row) for row in parquet.ParquetFile(source).read().to_pylist()]
     except UserError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError):
         raise UserError(f"{path} is not a Parquet file, or is damaged. Save it again.") from None
     return [(f"{path}, row {number}", row) for number, row in enumerate(rows, 1)]
+
+
+def _require_unpacked_size(path: str | Path, source: Any) -> None:
+    """A value that repeats is stored once, so the file's own figures do not bound its size."""
+    from pyarrow import parquet
+
+    facts = parquet.read_metadata(source)
+    groups = list(map(facts.row_group, range(facts.num_row_groups)))
+    chunks = [[group.column(i) for i in range(group.num_columns)] for group in groups]
+    stored = (max(c.total_uncompressed_size, 8 * c.num_values) for group in chunks for c in group)
+    require_size(path, sum(stored))
+    size = 0
+    for number, group in enumerate(chunks):
+        coded = [chunk.path_in_schema for chunk in group if chunk.has_dictionary_page]
+        file = parquet.ParquetFile(source, metadata=facts, read_dictionary=coded)
+        for batch in file.iter_batches(row_groups=[number]):
+            require_size(path, size := size + sum(map(_unpacked_size, batch.columns)))
+
+
+def _unpacked_size(array: Any) -> int:
+    from pyarrow import compute, types
+
+    if types.is_dictionary(array.type):
+        lengths = compute.binary_length(array.dictionary).take(array.indices)
+        return compute.sum(lengths).as_py() or 0
+    if types.is_struct(array.type):
+        return sum(map(_unpacked_size, array.flatten()))
+    return _unpacked_size(array.values) if types.is_nested(array.type) else array.nbytes
 
 
 def _as_json(value: Any) -> Any:

@@ -61,7 +61,9 @@ def with_verb(text: str, number: Number, is_known: Callable[[str], bool]) -> Cla
     if len(parts := _AUXILIARY.split(text)) == 2:
         return of_verb(*parts, singular=_is_singular(parts[1], number))
     tokens = text.split(" ")
-    certain, likely, possible = [], [], []
+    certain: list[Clause] = []
+    likely: list[Clause] = []
+    possible: list[Clause] = []
     for at in range(1, len(tokens) if len(parts) == 1 else 0):
         last, verb = tokens[at - 1].lower(), tokens[at].lower()
         singular = words.ends_in_s(verb)

@@ -41,19 +41,21 @@ def assumptions(premises: Sequence[Proposition], conclusion: Proposition) -> lis
     if links and _matter(links, premises, conclusion, logics):
         link = next((k for k in links if _matter([k], premises, conclusion, logics)), links[0])
         raise _refusal(link.subject, link.predicate)
-    # A term that is used once may be another word for one that is used once too. That is likely
-    # if the premises lack it, or if the two are the only ones and share a word.
     loose = [term for term, count in uses.items() if count == 1 and not _LETTER.fullmatch(term)]
     new = [term for term in loose if term in conclusion.terms]
-    pairs = [(old, term) for old in loose if old not in new for term in new]
+    # A term that is used once may be another word for a second such term. That is likely if the
+    # two share a word, or if one is a syllogism's fourth term and stands in its conclusion.
+    pairs = []
     if len(loose) == 2 and frozenset(loose) not in together and _overlap(*loose):
         pairs = [(loose[0], loose[1])]
+    elif len(premises) == 2 and len(uses) > 3:
+        pairs = [(old, term) for old in loose if old not in new for term in new]
     merged = [link for pair in pairs for link in _equal(*pair)]
     if pairs and _matter([*links, *merged], premises, conclusion, logics):
         matter = (pair for pair in pairs if _matter(_equal(*pair), premises, conclusion, logics))
         raise _refusal(*next(matter, pairs[0]))
-    if loose and len(uses) > 3:
-        return [f"no other term means the same as {' or '.join(map(repr, loose[:4]))}"]
+    if named := (loose if len(uses) > 3 else new):
+        return [f"no other term means the same as {' or '.join(map(repr, named[:4]))}"]
     return []
 
 
@@ -121,8 +123,8 @@ def _is_object(short: str, long: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _content(term: str) -> tuple[str, ...]:
-    """The words that carry its meaning. A capital "A" is a letter."""
-    tokens = re.findall(r"\w+", term)
+    """The words that carry its meaning. A capital "A" is a letter, and "Bs" are B."""
+    tokens = re.findall(r"\w+", re.sub(r"\b([A-Z])s\b", r"\1", term))
     kept = [token for token in tokens if token == "A" or token.lower() not in _EMPTY_WORDS]
     return tuple(token.casefold() for token in kept or tokens)
 

@@ -26,7 +26,9 @@ _PARAPHRASES = {
     # "Every single parent" may speak of single parents.
     r"^((?:not )?every) single (?!(?:parent|mother|father|(?:wo)?man|adult|bed|room)\b)": r"\1 ",
     r"^not (?:a single|one) ": "no ",
+    r"^there (is|are)(?: not|n['’]t) (?:a single|one|any) ": r"there \1 no ",
     r"^(?:at least some|a portion(?= of )) ": "some ",
+    r"^(?!not |no |some |all |every )(.+) do(?: not|n['’]t) exist$": r"there are no \1",
     r"^(?:(no|some) )?(?!not |all |every )(.+) exist$": r"there are \1 \2",
 }
 _QUANTIFIER = re.compile(
@@ -47,6 +49,9 @@ _NEVER_FIRST = frozenset().union(
     *(words.QUANTIFIERS, words.PRONOUNS - {"this", "my", "our", "your"}, words.HEDGES),
     ["not", "and", "or", "nor"],
 )
+_NEVER_LAST = frozenset().union(
+    *(words.HEDGES, words.NEGATIONS, words.CONNECTIVES, words.listed("do does can don't to"))
+)
 _NEVER_INSIDE = words.SUBORDINATORS | words.MODALS | {"exist", "exists", "existing", "existent"}
 
 
@@ -62,6 +67,9 @@ def read_sentence(text: str, is_known: Callable[[str], bool]) -> Sentence | None
     denied = False
     while frame := _FRAME.match(text):
         denied, text = denied != bool(frame["denies"]), text[frame.end() :]
+    # "It is false that any owl is shy" denies more than "All owls are shy".
+    if denied and re.match(r"(?i)any|(?:a )?certain |one |if ", text):
+        return None
     for wording, plainer in _PARAPHRASES.items():
         text = re.sub(wording, plainer, text, flags=re.I)
     text = " ".join(text.split())
@@ -86,6 +94,8 @@ def _is_term(term: str, plain: bool) -> bool:
         return term.isalnum()
     tokens = term.lower().split(" ")
     if not term or tokens[0] in _NEVER_FIRST or re.match(r"(?i)the (?!.*['’])|at \w+st ", term):
+        return False
+    if len(tokens) > 1 and tokens[-1] in _NEVER_LAST:
         return False
     if re.search(r"[,:] (?:all|no|some|which|who) |[?!]|[^\w.)\"”'’+%]$", term, re.I):
         return False
