@@ -1,22 +1,22 @@
 """Trials of whether the subject exists, on schemas and terms that a probe never saw."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, cycle, islice, product, zip_longest
 from typing import TypeVar
 
 from darapti.causal.interchange.trials import Design, Kind, Split, Trial
+from darapti.causal.interchange.verdict import CLUSTERS
 from darapti.errors import UserError
 from darapti.stimuli.crossed import FOILS, Crossed
 from darapti.stimuli.item import Item
 from darapti.stimuli.options import ItemOptions
-from darapti.stimuli.schemas import SCHEMAS, Schema
+from darapti.stimuli.schemas import CHAINS, SCHEMAS, Schema
 from darapti.stimuli.stock import Draw
 
 T = TypeVar("T")
 _SCHEMAS = 6
 """For training, and for validation."""
-_LEAST_TESTED = 4
 _PAIRS_A_SHARD = 5
 _TRAINING_PARTNERS = 3
 
@@ -46,13 +46,14 @@ class Set:
 def deal(
     options: ItemOptions,
     tested: int,
-    seen_schema: Callable[[str], bool] = lambda _: False,
+    seen_schemas: Collection[str] = (),
     seen_terms: Callable[[Draw], bool] = lambda _: False,
 ) -> dict[Split, list[Set]]:
     """Two sets of each schema in turn, in the options' first language. `tested` counts sets.
 
     The test shares no schema and no term with the other splits, nor with what was seen. Nor does
-    validation, if there is enough left. Short chains come first, as more models can do them.
+    validation, if there is enough left. Short chains come first, as more models can do them,
+    and those that are longer than any seen are left out if they can be.
     """
     language = options.language_codes[0]
     groups: dict[str, list[Draw]] = {}
@@ -63,14 +64,16 @@ def deal(
     fresh = [own for own in stocks if not any(map(seen_terms, own))]
     schemas = sorted(SCHEMAS.values(), key=lambda schema: schema.chain)
     schemas = [s for s in schemas if all(_suffices(own[0], s, options) for own in stocks)]
-    unseen = [schema for schema in schemas if not seen_schema(schema.name)]
-    if not fresh or len(stocks) < 2 or len(unseen) < _LEAST_TESTED:
+    unseen = [schema for schema in schemas if schema.name not in seen_schemas]
+    longest = max((SCHEMAS[name].chain for name in seen_schemas), default=max(CHAINS))
+    unseen = [s for n, s in enumerate(unseen) if s.chain <= longest or n < CLUSTERS]
+    if not fresh or len(stocks) < 2 or len(unseen) < CLUSTERS:
         raise UserError(
-            f"The test needs crossed items of {_LEAST_TESTED} schemas, on terms that it alone has, "
+            f"The test needs crossed items of {CLUSTERS} schemas, on terms that it alone has, "
             f"and there are {len(unseen)} schemas and {len(fresh)} groups of terms to spare. Give "
             "--terms more triplets, or use another --notation."
         )
-    pairs = max(_LEAST_TESTED, -(-tested // 2))
+    pairs = max(CLUSTERS, -(-tested // 2))
     by_schema = _three_ways(schemas, unseen, pairs, _SCHEMAS)
     by_terms = _three_ways(stocks, fresh, 2 * pairs, 2 * _SCHEMAS)
     sizes: dict[Split, int] = {"train": _SCHEMAS, "validation": _SCHEMAS, "test": pairs}
@@ -94,7 +97,7 @@ def _three_ways(
     every: Sequence[T], unseen: Sequence[T], tested: int, others: int
 ) -> dict[Split, list[T]]:
     spare = unseen[: tested + others]
-    validation = list(spare[1::2][:others]) if len(spare) >= 2 * others else []
+    validation = list(spare[::-2][:others]) if len(spare) == tested + others else []
     test = [one for one in spare if one not in validation][: min(tested, max(1, len(every) - 2))]
     rest = [one for one in every if one not in test and one not in validation]
     validation = validation or rest[1::2] or rest

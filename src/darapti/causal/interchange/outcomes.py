@@ -1,7 +1,7 @@
 """From a run's rows to how often the verdict followed each swap."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import TypedDict, get_args
@@ -63,6 +63,11 @@ class Rate:
         return cls(estimate.value, len(events), interval)
 
 
+def _accepted(items: Mapping[str, tuple[str, float | None]]) -> Rate:
+    """From each item's cluster and margin."""
+    return Rate.of([(cluster, m > 0) for cluster, m in items.values() if m is not None])
+
+
 @dataclass(frozen=True)
 class Baseline:
     """What the model accepts with no swap."""
@@ -71,18 +76,21 @@ class Baseline:
     lacking: Rate
     """Invalid only for want of the variable."""
     broken: Rate
+    """Invalid either way: with the variable or without it, whichever it accepts more of."""
     answered: float
     """The percentage of the items that got a verdict."""
 
     @classmethod
     def of(cls, trials: Sequence[Unswapped]) -> "Baseline":
         def accepted(kind: Kind) -> Rate:
-            bases = {trial["base"]: trial for trial in trials if trial["kind"] == kind}.values()
-            margins = ((trial["cluster"], trial["base_margin"]) for trial in bases)
-            return Rate.of([(cluster, m > 0) for cluster, m in margins if m is not None])
+            own = (trial for trial in trials if trial["kind"] == kind)
+            return _accepted({t["base"]: (t["cluster"], t["base_margin"]) for t in own})
 
+        sources = (t for t in trials if t["kind"] == "rescue" and not t["source_valid"])
+        having = _accepted({t["source"]: (t["cluster"], t["source_margin"]) for t in sources})
+        broken = max(accepted("leak"), having, key=lambda rate: (rate.percent, rate.count))
         answered = 100 * fmean(trial["base_margin"] is not None for trial in trials)
-        return cls(accepted("removal"), accepted("rescue"), accepted("leak"), answered)
+        return cls(accepted("removal"), accepted("rescue"), broken, answered)
 
     @property
     def parts_broken(self) -> bool:

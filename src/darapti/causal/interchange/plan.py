@@ -190,7 +190,7 @@ def _design(local: Local, probed: Probed, sets: int) -> Design:
         dealt = deal(
             local.options,
             sets,
-            seen.schemas.__contains__,
+            seen.schemas,
             lambda draw: (
                 draw.group in seen.groups or not seen.terms.isdisjoint(draw.minors + draw.others)
             ),

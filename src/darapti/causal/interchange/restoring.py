@@ -1,15 +1,16 @@
 """How much of a shift in the import effect the difference between two checkpoints restores."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 from typing import Literal, TypedDict
 
-from darapti.behaviour.answers import Answers
-from darapti.behaviour.estimates import Estimate
-from darapti.behaviour.figures import Figures
+import numpy as np
+from einops import reduce
+
+from darapti.behaviour.estimates import Estimate, coded
+from darapti.resampling import Floats
 from darapti.rows import Row
 
 Way = Literal["one-vector", "by-role"]
@@ -21,6 +22,7 @@ Model = tuple[str, int | None]
 
 WAYS: tuple[Way, ...] = ("one-vector", "by-role")
 RESTORED = 80
+_CELLS = 4
 _SOURCE, _TARGET = ("source", None), ("target", None)
 # A smaller shift, in points or in nats, is too little to take a share of.
 _LEAST: dict[Measure, float] = {"verdicts": 20, "margins": 0.5}
@@ -69,27 +71,50 @@ class Shift:
 
     def __init__(self, rows: Sequence[Row], split: str) -> None:
         rows = sorted((r for r in rows if r["shard"].startswith(split)), key=lambda r: r["shard"])
-        items = {row["shard"]: row["items"] for row in rows if "items" in row}
-        self._rows: dict[Model, list[Row]] = defaultdict(list)
+        self._items = items = [item for row in rows for item in row.get("items", ())]
+        margins: dict[Model, list[float | None]] = defaultdict(list)
         for row in (row for row in rows if "margins" in row):
-            answered = map(_answered, items[row["shard"]], row["margins"])
-            self._rows[row["model"], row["layer"]] += answered
-        self._figures = {model: Figures(Answers.of(own)) for model, own in self._rows.items()}
+            margins[row["model"], row["layer"]] += row["margins"]
+        self._margins = {model: np.array(own, float) for model, own in margins.items()}
+        # A set has the real link's cells, and then those of each foil.
+        starts = range(0, len(items), _CELLS)
+        reals = np.maximum.accumulate(
+            [n * (items[i]["link"] == "real") for n, i in enumerate(starts)]
+        )
+        self._links = np.array([items[start]["link"] for start in starts])
+        self._reals, self._schemas = reals, coded([items[start]["schema"] for start in starts])
+        self._signs = np.array([1 if i["asserted"] == i["predicate"] else -1 for i in items])
+
+    def _values(self, model: Model, measure: Measure) -> Floats:
+        """For each item, its margin, or 100 if it is accepted and 0 if not. NaN is no verdict."""
+        margins = self._margins[model]
+        return (
+            margins
+            if measure == "margins"
+            else np.where(np.isnan(margins), np.nan, 100 * (margins > 0))
+        )
 
     @property
     def answered(self) -> float:
         """The percentage of items with a verdict, in the checkpoint that gives fewer."""
-        own = (self._rows[model] for model in (_SOURCE, _TARGET))
-        return min(100 * fmean(row["verdict"] is not None for row in rows) for rows in own)
+        return min(
+            100 * float(np.isfinite(self._margins[model]).mean()) for model in (_SOURCE, _TARGET)
+        )
 
-    def _effects(self, model: Model, measure: Measure) -> Mapping[str, Estimate]:
-        figures = self._figures[model]
-        return figures.import_effects if measure == "verdicts" else figures.margin_import_effects
+    def _effects(self, values: Floats, measure: Measure) -> dict[str, Estimate]:
+        """The import effect against each foil, as the benchmark defines it, but set by set."""
+        interactions = reduce(self._signs * values, "(link cell) -> link", "sum", cell=_CELLS)
+        effects = (interactions[self._reals] - interactions) / 100
+        return {
+            str(foil): 100
+            * Estimate.mean(effects[own], self._schemas[own], bounded=measure == "verdicts")
+            for foil in np.unique(self._links[self._links != "real"])
+            for own in [self._links == foil]
+        }
 
     def _changes(self, model: Model, measure: Measure) -> dict[str, Estimate]:
-        """From the target, against each foil."""
-        own, target = (self._effects(m, measure) for m in (model, _TARGET))
-        return {foil: own.get(foil, Estimate()) - effect for foil, effect in target.items()}
+        """From the target."""
+        return self._effects(self._values(model, measure) - self._values(_TARGET, measure), measure)
 
     @cached_property
     def measures(self) -> list[Measure]:
@@ -105,11 +130,11 @@ class Shift:
 
     def behaviour(self, model: Model) -> Behaviour:
         verdicts, margins = (
-            Figure.of(min(self._effects(model, m).values(), key=_value, default=Estimate()))
+            Figure.of(min(self._effects(self._values(model, m), m).values(), key=_value))
             for m in _LEAST
         )
-        valid = [row["verdict"] == "valid" for row in self._rows[model] if row["modern"]]
-        return Behaviour(verdicts, margins, 100 * fmean(valid))
+        valid = self._margins[model][[item["modern"] for item in self._items]] > 0
+        return Behaviour(verdicts, margins, 100 * float(valid.mean()))
 
     def attempt(self, way: Way, layer: int) -> Attempt:
         shares = [
@@ -128,12 +153,12 @@ class Shift:
         return Attempt(way, layer, behaviour, Figure.of(restored), mended, carries)
 
     def _disagreement(self, model: Model) -> float:
-        pairs = zip(self._rows[model], self._rows[_SOURCE], strict=True)
-        return fmean(own["verdict"] != theirs["verdict"] for own, theirs in pairs)
+        own, theirs = (self._values(m, "verdicts") for m in (model, _SOURCE))
+        return float((own != theirs)[~np.isnan(theirs)].mean())
 
     @property
     def tried(self) -> list[tuple[Way, int]]:
-        added = [(name, layer) for name, layer in self._rows if layer is not None]
+        added = [(name, layer) for name, layer in self._margins if layer is not None]
         return sorted((way, layer) for way in WAYS for name, layer in added if name == way)
 
     @cached_property
@@ -163,14 +188,6 @@ def _value(estimate: Estimate) -> float:
 def _miss(point: Point) -> float:
     miss = abs(100 - point["restored"])
     return miss if miss == miss else float("inf")
-
-
-def _answered(item: Row, margin: float | None) -> Row:
-    """The row of an evaluation. Its group is its schema, so that intervals are over schemas."""
-    if margin is None:
-        return item | {"group": item["schema"], "verdict": None, "status": "unclear"}
-    verdict = "valid" if margin > 0 else "invalid"
-    return item | {"group": item["schema"], "verdict": verdict, "status": "ok", "margin": margin}
 
 
 @dataclass(frozen=True)

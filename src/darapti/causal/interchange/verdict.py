@@ -13,7 +13,7 @@ MOST = 50
 LEAK = 10
 CONTROL = 25
 """Shams, and moves of the same size along random directions, must flip fewer than this."""
-CLUSTERS = 4
+CLUSTERS = 3
 
 Cause = Literal[
     "no-verdicts",
