@@ -15,13 +15,17 @@ import darapti
 from darapti.logic.forms import forms_in
 from darapti.options import Options
 from darapti.probing.analysis import Analysis
-from darapti.probing.contrasts import Design, examples
-from darapti.probing.folds import PENALTY, Folds
-from darapti.probing.search import Place
-from darapti.runs.activations import Activations
+from darapti.probing.contrasts import CONTRASTS
+from darapti.probing.estimators import ESTIMATORS, PENALTY
+from darapti.probing.examples import examples
+from darapti.probing.folds import Folds
+from darapti.probing.places import Place
+from darapti.probing.search import feature_scale, rounding
+from darapti.probing.stored import activations_of
 from darapti.runs.folder import Folder
 
 SHUFFLES = 199
+BOTH = [ESTIMATORS["mean-difference"], ESTIMATORS["logistic"]]
 
 
 def probe(setting):
@@ -33,30 +37,33 @@ def probe(setting):
     with TemporaryDirectory() as home:
         forms = [f"{form}+{term}" for form in forms_in("contested") for term in ("minor", "middle")]
         options = asdict(setting.options) | {"triplets": 16, "forms": forms}
-        run = darapti.evaluate(setting.model, out=home, sites="resid", **options)
-        design = Design.of("existence", examples(Folder(run.path).rows()))
-        store = Activations(run.path / "activations" / setting.dtype)
+        folder = Folder(darapti.evaluate(setting.model, out=home, sites="resid", **options).path)
+        design, store = (
+            CONTRASTS["existence"].design(examples(folder.rows()), 0),
+            activations_of(folder),
+        )
         sites = setting.subject.sites.select(["resid"])
         layers = [design.read(store, Place(site.name, "answer").key) for site in sites]
 
     def fast(part):
         folds = Folds(design, shuffles=SHUFFLES)
-        return np.array([folds.score(x).test[1, [0, i + 1]] for i, x in enumerate(part)])
+        return np.array([folds.score(BOTH, x).test[1, [0, i + 1]] for i, x in enumerate(part)])
 
     folds = Folds(design, shuffles=SHUFFLES)
     roles = pd.get_dummies(design.table.existence).to_numpy(np.float32)
 
     def loop(part):
-        found = []
+        aurocs = []
         for i, x in enumerate(part):
-            centred, scale = folds.features(x)
+            centred = folds.centred(x)
+            scale = feature_scale(BOTH[1], centred[folds.trained], rounding(x))
             features = np.hstack([(centred / scale).numpy(), roles])
-            found.append([_auroc(folds, features, folds.labels[:, s].numpy()) for s in (0, i + 1)])
-        return np.array(found)
+            aurocs.append([_auroc(folds, features, folds.labels[:, s].numpy()) for s in (0, i + 1)])
+        return np.array(aurocs)
 
-    (found, ours), (expected, theirs) = timed(fast, layers, 1), timed(loop, layers, 1)
+    (aurocs, ours), (expected, theirs) = timed(fast, layers, 1), timed(loop, layers, 1)
     fits = len(layers) * len(folds.folds) * (1 + SHUFFLES)
-    error = abs(found - expected).max()
+    error = abs(aurocs - expected).max()
     scaled = theirs * (1 + SHUFFLES) / 2
     return compared(
         "scikit-learn", ours, scaled, fits, error, peer_sampled=f"2 of {1 + SHUFFLES} labellings"
@@ -66,7 +73,7 @@ def probe(setting):
 def _auroc(folds, features, labels):
     wins = []
     for fold in folds.folds:
-        rows = folds.fitted[fold.fitted]
+        rows = folds.trained[fold.trained]
         fit = LogisticRegression(C=1 / (PENALTY * len(rows)), fit_intercept=False)
         scores = features @ fit.fit(features[rows], labels[rows]).coef_[0]
         a, b = folds.pairs[fold.pairs.numpy()[folds.tested[fold.pairs]]].T
@@ -82,18 +89,17 @@ class _Synthetic:
 
 
 def memory(setting):
-    """The peak for the default contrasts on the full benchmark, at a width of 4,096."""
-    rows = [item.to_row() | {"verdict": None, "prompt": ""} for item in Options().build_items()]
-    table = examples(rows)
+    """The peak for the contrasts on all the syllogisms, at a width of 4,096."""
+    table = examples([item.to_row() for item in Options(forms="controls").build_items()])
     places = [Place(f"blocks.{layer}.hook_resid_post", "answer") for layer in range(setting.layers)]
-    designs = [Design.of(name, table) for name in ("existence", "needs-import", "paper")]
-    start = time.perf_counter()
-    Analysis(table, _Synthetic(), _Synthetic(), places).run(designs)
+    start, analysis = time.perf_counter(), Analysis(_Synthetic())
+    for name in ("existence", "needs-import", "paper"):
+        analysis.run(CONTRASTS[name], table, places)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
     return {
-        "items": len(rows),
+        "items": len(table),
         "layers": len(places),
         "peak_gb": peak / 1e9,
         "seconds": time.perf_counter() - start,

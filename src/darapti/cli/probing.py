@@ -1,7 +1,9 @@
 """The arguments and help of `probe`."""
 
 from pathlib import Path
+from typing import Any
 
+import darapti
 from darapti.cli.shared import OUTPUT, Output, Shared, app, given, show
 
 
@@ -34,10 +36,12 @@ def probe(
         traces: A run of generated replies, as from a server, to replay. --forms narrows it.
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
-    from darapti.api.probe import plan_probe, run_probe
+    choices: dict[str, Any] = {"contrasts": contrasts, "sites": sites, "positions": positions}
+    choices |= {"labels": labels, "estimator": estimator}
+    if dry_run:
+        from darapti.api.probe import plan_probe
 
-    plan = plan_probe(
-        model, output.out, traces, given(options),
-        contrasts=contrasts, sites=sites, positions=positions, labels=labels, estimator=estimator,
-    )  # fmt: skip
-    show(plan.costs() if dry_run else run_probe(plan, output.out), output.json)
+        plan = plan_probe(model, output.out, traces, given(options), **choices)
+        return show(plan.costs(), output.json)
+    result = darapti.probe(model, out=output.out, traces=traces, **choices, **given(options))
+    show(result, output.json)

@@ -224,9 +224,8 @@ class CrossedSearch(Search[Scores]):
         aurocs = {e.name: float(w.mean()) for e, w in zip(self.estimators, wins, strict=True)}
         curve = curve_at(place, aurocs, float(scores.validation[_RESERVED]), barred=False)
         means = self._by_schema @ scores.test[0]
-        has_signal = np.isfinite(foils.share_bounds(means)).all()
         curve["wins"] = float(wins[0].mean(0).min())
-        curve["share"] = float(foils.shares(means).max()) if has_signal else np.nan
+        curve["share"] = float(foils.shares(means).max()) if foils.has_signal(means) else np.nan
         curve["size"] = scores.size
         return curve
 

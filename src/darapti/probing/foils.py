@@ -4,6 +4,7 @@ Scores are [..., schema, column]: the real link, each foil, and last the real li
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from einops import einsum
@@ -38,8 +39,12 @@ def validation_score(scores: Floats) -> Floats:
     Otherwise noise would be chosen over a signal that a foil shares, which is worth reporting.
     """
     needed = np.concatenate([leads(scores, MOST_SHARE), scores[..., -1:]], -1)
-    signal = t_values(leads(scores).mean(-1, keepdims=True))[..., 0]
-    return np.arctan(t_values(needed).min(-1)) - np.pi * (signal < _CLEAR_SIGNAL)
+    return np.arctan(t_values(needed).min(-1)) - np.pi * ~has_signal(scores)
+
+
+def has_signal(scores: Floats) -> Any:
+    """Whether the real link clearly leads the foils' mean."""
+    return t_values(leads(scores).mean(-1, keepdims=True))[..., 0] >= _CLEAR_SIGNAL
 
 
 @cache

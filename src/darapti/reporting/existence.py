@@ -20,6 +20,12 @@ _SWAPS = {
     "removed": ("removed", GREY, "--"),
     "broken_accepted": ("broken chains accepted", COLOURS[3], "-"),
 }
+_OBSTACLES = {
+    "no-verdicts": "use untestable: no verdicts",
+    "few": "use untestable: too few items",
+    "no-task": "not used: it cannot do the task",
+    "ignored": "not used: its verdicts ignore it",
+}
 _CONTROL_TINT = "#f4f1ea"
 
 
@@ -59,7 +65,13 @@ class Checkpoint:
         result = self.result
         if result["found"]:
             return f"represented, from layer {result['onset']['layer']} of {self.layers}"
-        return "no direction found" if result["status"] == "none found" else "cannot tell"
+        if result["status"] == "cannot tell":
+            return "cannot tell"
+        return (
+            "none found; foils share its signal"
+            if probe_charts.shared_signal(result)
+            else "no direction found"
+        )
 
     @property
     def strength(self) -> str:
@@ -69,14 +81,22 @@ class Checkpoint:
         return f"detection limit {limit:g}" if limit else ""
 
     @property
-    def used(self) -> str:
-        if not self.interchange or self.interchange.get("rescued") is None:
+    def is_used(self) -> bool:
+        return bool(self.interchange and self.interchange["used"])
+
+    @property
+    def swaps(self) -> Data | None:
+        """The interchange test, if it got as far as judging a swap."""
+        test = self.interchange
+        return test if test and test["cause"] not in _OBSTACLES else None
+
+    @property
+    def use(self) -> str:
+        if not self.interchange:
             return "use not tested"
-        return (
-            f"used, at layer {self.interchange['layer']}"
-            if self.interchange["used"]
-            else "not used"
-        )
+        if self.is_used:
+            return f"used, at layer {self.interchange['layer']}"
+        return _OBSTACLES.get(self.interchange["cause"], "not shown to be used")
 
 
 def _tests_own_direction(test: Data, probed: Data) -> bool:
@@ -84,6 +104,7 @@ def _tests_own_direction(test: Data, probed: Data) -> bool:
     named = test.get("target_name") == test.get("source_name") == probed["name"]
     settings = ("revision", "notation", "prompt", "wording", "template")
     alike = all(test[key] == probed.get(key) for key in settings if key in test)
+    alike &= test.get("source_revision") == probed.get("revision")
     return test["kind"] == "interchange" and test.get("contrast") == HEADLINE and named and alike
 
 
@@ -101,43 +122,43 @@ def section(data: Data) -> Section | None:
         "how often the real link beats its hardest foil; a dot marks a direction that is found. "
         "Middle: the largest foil's share of the signal, which must be shown to lie under a half. "
         "Right: the interchange test. A direction is used when swapping it rescues and removes "
-        "verdicts, and broken chains stay invalid."
+        "verdicts, and broken chains stay invalid. The curves choose the swap, which is then "
+        "tested on other items."
     )
     sizes = "Sizes and detection limits are gaps between the classes, over the activations' spread."
+    finding = " ".join(map(_sentence, checkpoints))
     parts: list[Table | Chart] = [
         Chart("existence", caption, partial(_figure, checkpoints)),
         Table("existence", sizes, list(map(_row, checkpoints))),
     ]
-    return Section("Is existence represented, and is it used?", [_finding(checkpoints)], parts)
-
-
-def _finding(checkpoints: Sequence[Checkpoint]) -> str:
-    return " ".join(_sentence(checkpoint) for checkpoint in checkpoints)
+    return Section("Is existence represented, and is it used?", [finding], parts)
 
 
 def _sentence(checkpoint: Checkpoint) -> str:
-    name, result, used = checkpoint.name, checkpoint.result, checkpoint.used
+    name, result, test = checkpoint.name, checkpoint.result, checkpoint.interchange
     if checkpoint.planted is not None:
         name = f"The control, {name}, planted at layer {checkpoint.planted},"
     if result["found"]:
-        where = (
-            f"{name} represents whether the subject exists, from layer {result['onset']['layer']}"
-        )
-        if used == "use not tested":
-            return f"{where}; whether it uses that was not tested."
-        if used == "not used":
-            return f"{where}, but is not shown to use it."
-        return f"{where}, and uses it."
-    test = ", though a swap there does carry the verdict" if used.startswith("used") else ""
+        onset = result["onset"]["layer"]
+        has = f"{name} represents whether the subject exists, from layer {onset}"
+        if not test:
+            return f"{has}; whether it uses that was not tested."
+        if checkpoint.is_used:
+            return f"{has}, and uses it."
+        return f"{has}, but is not shown to use it: {test['reason']}."
+    used = " Yet its verdicts do follow a swap of the variable." if checkpoint.is_used else ""
     if result["status"] == "cannot tell":
-        return f"{name} could not be judged: {result['reason']}."
-    limit = f"the detection limit is {result['detection_limit']:g}"
-    return f"{name} shows no direction for whether the subject exists ({limit}){test}."
+        return f"{name} could not be probed for it: {result['reason']}.{used}"
+    limit = f"detection limit {result['detection_limit']:g}"
+    shared = ""
+    if (share := probe_charts.shared_signal(result)) is not None:
+        shared = f", only a signal of which the {share[0]} foil has {number(share[1], 2)}"
+    return f"{name} shows no direction for whether the subject exists ({limit}){shared}.{used}"
 
 
 def _row(checkpoint: Checkpoint) -> Data:
-    result, test = checkpoint.result, checkpoint.interchange or {}
-    has_signal = "foil_bounds" in result and None not in result["foil_bounds"].values()
+    result, test = checkpoint.result, checkpoint.swaps or {}
+    has_signal = result["found"] or ("curves" in result and probe_charts.shared_signal(result))
     return {
         "Checkpoint": checkpoint.name + ("" if checkpoint.planted is None else " (control)"),
         "Direction": result["status"],
@@ -147,7 +168,7 @@ def _row(checkpoint: Checkpoint) -> Data:
             probe_charts.largest_share(result)[1] if has_signal else None, 2
         ),
         "Strength": checkpoint.strength or "–",
-        "Use": checkpoint.used,
+        "Use": checkpoint.use,
         **{label.capitalize(): number(test.get(key), 0) for key, (label, _, _) in _SWAPS.items()},
     }
 
@@ -193,7 +214,7 @@ def _describe(ax: Any, checkpoint: Checkpoint) -> None:
         ("" if checkpoint.planted is None else "CONTROL: planted twin", {"color": "#9a6a00"}),
         (checkpoint.represented, _emphasis(checkpoint.result["found"])),
         (checkpoint.strength, {"color": GREY}),
-        (checkpoint.used, _emphasis(checkpoint.used.startswith("used"))),
+        (checkpoint.use, _emphasis(checkpoint.is_used)),
     ]
     above: Any = None
     for text, style in (line for line in lines if line[0]):
@@ -208,7 +229,7 @@ def _emphasis(positive: bool) -> dict[str, str]:
 
 
 def _represented(wins: Any, shares: Any, checkpoint: Checkpoint, colours: dict[str, str]) -> None:
-    wins.set(ylim=(0.15, 1.05), yticks=[0.25, 0.5, 0.75, 1])
+    wins.set(ylim=(0, 1.05), yticks=[0, 0.5, 1])
     shares.set(ylim=(-0.25, 1.25), yticks=[0, 0.5, 1])
     if "curves" not in checkpoint.result:
         return _note(wins, checkpoint.result["reason"])
@@ -224,20 +245,24 @@ def _represented(wins: Any, shares: Any, checkpoint: Checkpoint, colours: dict[s
 
 
 def _used(ax: Any, checkpoint: Checkpoint) -> None:
-    """The probe's direction at single layers, and a diamond for the swap that decides."""
+    """The probe's direction at single layers, on validation items; and the swap that decides."""
     ax.set(ylim=(-6, 106), yticks=[0, 50, 100])
-    test = checkpoint.interchange
-    if not test or test.get("rescued") is None:
-        return _note(ax, (test or {}).get("reason") or "not tested")
+    if not (test := checkpoint.swaps):
+        return _note(ax, checkpoint.use.rpartition(": ")[2])
     table = pd.DataFrame(test["curves"])
     table = table[(table.method == "probe") & (table.layer == table.last_layer)]
-    position = test["position"] if test["position"] in set(table.position) else "subject"
-    table = table[table.position == position].sort_values("layer")
+    if len(table):
+        best = table.position[table.rescued.fillna(0).idxmax()]
+        position = test["position"] if test["position"] in set(table.position) else best
+        table = table[table.position == position].drop_duplicates("layer").sort_values("layer")
+        ax.text(0.02, 0.8, f"{position} token", transform=ax.transAxes, color=GREY, size=8)
     for key, (label, colour, style) in _SWAPS.items():
         depth = checkpoint.depth(np.array(table.layer))
         ax.plot(depth, floats(table[key]), style, color=colour, lw=1.4, label=label)
     where = checkpoint.depth(test["layer"])
-    ax.plot(where, test["rescued"], "D", color="black", mfc="white", ms=5, label="deciding rescue")
+    ax.plot(
+        where, test["rescued"], "D", color="black", mfc="white", ms=5, label="rescued, in the test"
+    )
 
 
 def _note(ax: Any, text: str) -> None:

@@ -57,6 +57,14 @@ def largest_share(result: ContrastResult) -> tuple[str, float]:
     return max(shares.items(), key=lambda entry: entry[1])
 
 
+def shared_signal(result: ContrastResult) -> tuple[str, float] | None:
+    """The largest foil and its share, if the chosen place has a signal and that is why it fails."""
+    curve = next(c for c in result["curves"] if Place.of(c) == chosen_place(result))
+    foil, share = largest_share(result)
+    is_shared = curve["share"] is not None and not result["checks"]["foil shares"]
+    return (foil, share) if is_shared and np.isfinite(share) else None
+
+
 def token_colours(positions: Sequence[str]) -> dict[str, str]:
     """The usual three tokens keep their colours in every figure."""
     return drawing.coloured(list(dict.fromkeys([*_TOKENS, *positions])))
@@ -65,11 +73,12 @@ def token_colours(positions: Sequence[str]) -> dict[str, str]:
 def draw_by_token(
     ax: Any, table: Any, x: str, y: str, colours: Mapping[str, str], *, marker: str = ""
 ) -> None:
-    for position, curve in table.groupby("position", sort=False):
-        style = {"color": colours[position], "lw": 1.4, "marker": marker, "ms": 2}
-        ax.plot(curve[x], floats(curve[y]), label=f"{position} token", **style)
-        if len(found := curve[curve.passes]):
-            ax.plot(found[x], floats(found[y]), "o", color=colours[position], ms=3.5)
+    """Where curves meet, the earliest token lies on top."""
+    for i, (position, curve) in enumerate(table.groupby("position", sort=False)):
+        style, found = {"color": colours[position], "zorder": 3 - i / 100}, curve[curve.passes]
+        label = f"{position} token"
+        ax.plot(curve[x], floats(curve[y]), marker=marker, ms=2, lw=1.4, label=label, **style)
+        ax.plot(found[x], floats(found[y]), "o", ms=3.5, **style)
 
 
 def headline(result: ContrastResult) -> Figure:

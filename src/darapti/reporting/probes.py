@@ -63,23 +63,26 @@ def headline(name: str, result: ContrastResult) -> str:
             f"{held_out} it beats every foil (p = {result['p']:.3f}), and the largest, {foil}, "
             f"has {number(share, 2)} of its signal."
         )
-    why = f"On {held_out}, no probe beats every foil (p = {result['p']:.2f})"
-    if result["checks"]["null"] and not result["checks"]["foil shares"]:
+    if probe_charts.shared_signal(result):
         why = (
-            f"On {held_out} a probe beats every foil, but the {foil} foil has {number(share, 2)} "
-            "of its signal, which is not shown to be under a half"
+            f"On {held_out} there is a signal, but the {foil} foil, in which nothing makes the "
+            f"subject exist, has {number(share, 2)} of it, which is not shown to be under a half"
         )
-    elif result["checks"]["null"]:
+    elif result["checks"]["null"] and result["checks"]["foil shares"]:
         why = "A probe beats every foil on broken chains, but it does not hold on intact ones"
+    elif result["checks"]["null"]:
+        why = f"On {held_out}, the foils' shares are not shown to be under a half"
+    else:
+        why = f"On {held_out}, no probe beats every foil (p = {result['p']:.2f})"
     return (
-        f"No direction for whether the subject exists was found in {name}. {why}. One of "
+        f"No direction for whether the subject exists was found in {name}. {why}. A gap of "
         f"{result['detection_limit']:g} times the activations' spread would have been found."
     )
 
 
 def _limit(result: ContrastResult) -> str:
     limit = result.get("detection_limit")
-    return f"; one of {limit:g} times the activations' spread would have been" if limit else ""
+    return f"; detection limit {limit:g}" if limit else ""
 
 
 def _found(name: str, contrast: str, result: ContrastResult) -> str:

@@ -1,0 +1,61 @@
+"""The figure and the finding across checkpoints."""
+
+import pytest
+from probing.synthetic import Store, analyse, crossed, exists
+
+from darapti.reporting import drawing, existence
+
+
+def run(name, strength, layers=3, foil=0, **manifest):
+    table = crossed()
+    signal = exists(table) + foil * exists(table, "reversed")
+    store = Store(table, signal, len(name), onset=layers // 2, strength=strength)
+    contrasts = {"subject-exists": analyse("subject-exists", store, layers)}
+    probes = {"contrasts": contrasts, "layers": layers, "sites": []}
+    return {
+        "name": name,
+        "manifest": {"name": name, "revision": name, **manifest},
+        "probes": probes,
+    }
+
+
+def interchange(name, cause=None, layers=3, **manifest):
+    rates = {"rescued": 10 if cause else 95, "removed": 95, "broken_accepted": 1}
+    swap = {"method": "probe", "position": "subject"}
+    curves = [{**swap, **rates, "layer": at, "last_layer": at} for at in range(layers)]
+    names = {"source_name": name, "target_name": name, "source_revision": name, "revision": name}
+    verdict = {"used": not cause, "cause": cause, "reason": "no swap rescues", "layer": layers // 2}
+    return {
+        "manifest": {"kind": "interchange", "contrast": "subject-exists", **names, **manifest},
+        "metrics": {**verdict, **swap, **rates, "curves": curves},
+    }
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return [run("base", 0), run("instruct", 6), run("twin", 6, plant={"layer": 1})]
+
+
+def test_each_checkpoint_is_said_to_be_what_it_is(runs):
+    tests = [
+        interchange("base", "no-task"),
+        interchange("instruct", "no-rescue"),
+        interchange("twin"),
+    ]
+    section = existence.section({"runs": runs, "causal": tests})
+    (finding,), (chart, table) = section.findings, section.parts
+    assert "base shows no direction for whether the subject exists (detection limit" in finding
+    assert "instruct represents whether the subject exists, from layer 1, but is not" in finding
+    assert "The control, twin, planted at layer 1, represents" in finding
+    assert finding.endswith("and uses it.") and finding.count("uses it") == 1
+    assert [row["Rescued"] for row in table.rows] == ["–", "10", "95"]
+    words = [text.get_text() for axes in drawing.draw(chart).axes[::4] for text in axes.texts]
+    assert words.count("CONTROL: planted twin") == words.count("used, at layer 1") == 1
+
+
+@pytest.mark.parametrize(
+    "other", [{"source_name": "instruct"}, {"contrast": "existence"}, {"revision": "retrained"}]
+)
+def test_only_a_test_of_a_checkpoints_own_direction_says_that_it_is_used(runs, other):
+    section = existence.section({"runs": runs[2:], "causal": [interchange("twin", **other)]})
+    assert section.findings[0].endswith("whether it uses that was not tested.")
