@@ -67,6 +67,7 @@ def deal(
     unseen = [schema for schema in schemas if schema.name not in seen_schemas]
     longest = max((SCHEMAS[name].chain for name in seen_schemas), default=max(CHAINS))
     unseen = [s for n, s in enumerate(unseen) if s.chain <= longest or n < CLUSTERS]
+    schemas = [schema for schema in schemas if schema.chain <= longest or schema in unseen]
     if not fresh or len(stocks) < 2 or len(unseen) < CLUSTERS:
         raise UserError(
             f"The test needs crossed items of {CLUSTERS} schemas, on terms that it alone has, "
