@@ -9,7 +9,7 @@ def main(
     models: tuple[str, ...] = ("HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct"),
     triplets: int = 16,
 ) -> None:
-    options = {"triplets": triplets, "languages": "en", "positions": "all"}
+    options = {"triplets": triplets, "languages": "en"}
     print(darapti.compare(*(darapti.probe(f"{model}:base", **options) for model in models)))
 
 
