@@ -3,8 +3,7 @@
 import json as json_module
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from cyclopts import App, Parameter
 
@@ -34,25 +33,30 @@ class Output:
 OUTPUT = Output()
 
 
-class _Given:
-    """The command line builds a namespace in place of the options, which holds those alone that
-    the user gave. The rest may then come from a run."""
+class _Typed:
+    typed: dict[str, Any]
 
-    def __new__(cls, **given: Any) -> Any:
-        return SimpleNamespace(**given)
+    def __new__(cls, **typed: Any) -> Self:
+        options = super().__new__(cls)
+        object.__setattr__(options, "typed", typed)
+        return options
 
 
 @dataclass(frozen=True, kw_only=True)
-class GivenOptions(Options, _Given): ...
+class GivenOptions(Options, _Typed):
+    """It knows which options the user typed. The rest may come from a run."""
+
+    def __post_init__(self) -> None:
+        """The verb checks them, once they are complete."""
 
 
 Shared = Annotated[GivenOptions | None, Flat]
 
 
-def given(options: object) -> dict[str, Any]:
-    if isinstance(options, ItemOptions):
-        return asdict(options)
-    return dict(vars(options)) if options else {}
+def given(options: ItemOptions | None) -> dict[str, Any]:
+    if isinstance(options, GivenOptions):
+        return options.typed
+    return asdict(options) if options else {}
 
 
 def show(result: Any, json: bool) -> None:
