@@ -12,12 +12,11 @@ import darapti
 from darapti.asking.local import Local
 from darapti.causal.interchange.runner import Runner
 
-SHORT = "crossed:chain1:chain2"
 
 
 @pytest.fixture(scope="module")
 def random_run(home, hybrid, terms):
-    options = {"terms": terms, "forms": SHORT, "triplets": 5, "prefill": ""}
+    options = {"terms": terms, "forms": "crossed", "triplets": 5, "prefill": ""}
     return darapti.probe(f"{hybrid}:instruct", out=home / "interchange-random", **options)
 
 
