@@ -1,48 +1,39 @@
-"""Pairs of prompts that differ in one thing, and which of their tokens correspond."""
+"""Pairs of prompts that differ in one thing: built in, from a user's items, or from a table."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from darapti.asking.chat import Encoded
+from darapti.asking.questions import Askable, Question
+from darapti.causal.held_out import in_fresh_groups, on_fresh_triplets
+from darapti.causal.matching import closest_pairs
 from darapti.errors import UserError, require_choice
 from darapti.logic.forms import Form, Group, forms_in
-from darapti.logic.propositions import LOGICS
-from darapti.runs.folder import digest
+from darapti.options import Options
+from darapti.probing.probed import Probed
+from darapti.rows import digest
+from darapti.stimuli.crossed import Crossed
 from darapti.stimuli.item import Item
 from darapti.stimuli.languages import language_code
-from darapti.stimuli.syllogisms import PREMISES, Syllogism, select_patterns
+from darapti.stimuli.marks import read_marks
+from darapti.stimuli.own import column_labels
+from darapti.stimuli.syllogisms import Syllogism
 from darapti.stimuli.triplets import Triplet
 from darapti.tables import Record, read_table
 
-PAIRS = ("existence", "control", "valid", "emptiness", "reading")
-# The middle term is left out: its last mention may be in either premise.
-_ROLES = (*PREMISES, "minor-term", "major-term", "conclusion", "answer")
-
-Links = tuple[tuple[int, int], ...]
-"""Positions that correspond: one in the prompt that gives, one in the prompt that takes."""
-
-
-@dataclass(frozen=True)
-class OwnText:
-    """A user's own question, in place of an item."""
-
-    text: str
-    language: str
-
-    @property
-    def id(self) -> str:
-        return digest([self.text, self.language])
+KINDS = ("existence", "crossed", "control", "valid", "emptiness", "reading")
 
 
 @dataclass(frozen=True)
 class Pair:
-    source: Item | OwnText
-    target: Item | OwnText
+    """Denoising patches the source's activations into the base, and noising does the reverse."""
+
+    source: Askable
+    base: Askable
 
     @property
     def id(self) -> str:
-        return f"{self.source.id}>{self.target.id}"
+        return f"{self.source.id}>{self.base.id}"
 
     @property
     def cluster(self) -> str:
@@ -50,29 +41,60 @@ class Pair:
         return self.source.group if isinstance(self.source, Item) else self.id
 
 
-def build_pairs(kind: str, triplets: Sequence[Triplet], forms: Sequence[Form]) -> list[Pair]:
-    """For each contested form. The source is the side that modern logic is readier to accept."""
-    require_choice("kind of pair", kind, PAIRS)
-    contested = [form for form in forms if form.group == "contested"]
-    if kind == "emptiness":
+def contested_forms(options: Options) -> list[Form]:
+    return [form for form, term in options.patterns if form.group == "contested" and not term]
+
+
+def contested_syllogisms(options: Options, probed: Probed | None) -> list[Syllogism]:
+    if not (forms := contested_forms(options)):
+        raise UserError("These pairs need a contested form, such as AAI-3. Add one to --forms.")
+    return on_fresh_triplets(options, probed, lambda t: [Syllogism(t, form) for form in forms])
+
+
+def built_in_pairs(kind: str, options: Options, probed: Probed | None) -> list[Pair]:
+    """The source is the side that modern logic is readier to accept."""
+    require_choice("kind of pair", kind, KINDS)
+    if kind == "crossed":
+        return _crossed_pairs(options, probed)
+    items = contested_syllogisms(options, probed)
+    if kind != "emptiness":
+        return [_pair(kind, item) for item in items]
+    twins = _twins(list(dict.fromkeys(item.triplet for item in items)))
+    forms = contested_forms(options)
+    if not (pairs := [Pair(Syllogism(a, f), Syllogism(b, f)) for a, b in twins for f in forms]):
+        raise UserError("These pairs need an empty and a non-empty triplet. Raise --triplets.")
+    return pairs
+
+
+def _crossed_pairs(options: Options, probed: Probed | None) -> list[Pair]:
+    """An intact chain with its own copy's term asserted, and the same with the other copy's."""
+    if Crossed not in options.selection.chosen:
+        options = replace(options, forms="crossed:real")
+
+    def sources(triplet: Triplet) -> list[Crossed]:
+        sets = {i.scene: i for i in options.items_of([triplet]) if isinstance(i, Crossed)}
         return [
-            Pair(Syllogism(a, form), Syllogism(b, form))
-            for a, b in _twins(triplets)
-            for form in contested
+            replace(item, link="real", asserted=copy, subject=copy, predicate=copy)
+            for item in sets.values()
+            for copy in (0, 1)
         ]
-    return [_pair(kind, triplet, form) for triplet in triplets for form in contested]
+
+    items = on_fresh_triplets(options, probed, sources)
+    if not items:
+        raise UserError("These terms are too few for crossed items. Add triplets to --terms.")
+    return [Pair(item, replace(item, asserted=1 - item.asserted)) for item in items]
 
 
-def _pair(kind: str, triplet: Triplet, form: Form) -> Pair:
-    item = Syllogism(triplet, form)
+def _pair(kind: str, item: Syllogism) -> Pair:
+    form = item.form
     if kind == "existence":
         other = "middle" if form.needs == "minor" else "minor"
         return Pair(replace(item, existence=form.needs), replace(item, existence=other))
     if kind == "reading":
         return Pair(replace(item, reading="traditional"), replace(item, reading="modern"))
     if kind == "control":
-        return Pair(item, Syllogism(triplet, _nearest(form, "control")))
-    return Pair(Syllogism(triplet, _nearest(form, "valid")), item)
+        return Pair(item, replace(item, form=_nearest(form, "control")))
+    return Pair(replace(item, form=_nearest(form, "valid")), item)
 
 
 def _nearest(form: Form, group: Group) -> Form:
@@ -95,44 +117,33 @@ def _twins(triplets: Sequence[Triplet]) -> Iterator[tuple[Triplet, Triplet]]:
             yield one, replace(one, id=f"{one.id}+{other.id}", empty=True, minor=other.minor)
 
 
-def read_pairs(path: str | Path, triplets: Sequence[Triplet]) -> list[Pair]:
-    """The columns `source` and `target` hold item ids or whole questions."""
-    known = {f"{triplet.id}/{triplet.language}": triplet for triplet in triplets}
+def matched_pairs(items: Sequence[Item], column: str, probed: Probed | None) -> list[Pair]:
+    """Within groups; or across them, if no group has the column both true and false."""
+    labels, fresh = column_labels(items, column), in_fresh_groups(items, probed)
+    pairs = closest_pairs(fresh, labels, lambda item: (item.language, item.group))
+    if not (pairs := pairs or closest_pairs(fresh, labels, lambda item: item.language)):
+        which = "held-out items" if len(fresh) < len(items) else "items"
+        raise UserError(
+            f"No two {which} of one language differ in {column!r}, so there are no pairs. Name "
+            "another column with --contrast, or give --pairs FILE."
+        )
+    return [Pair(*pair) for pair in pairs]
 
-    def side(record: Record, column: str) -> Item | OwnText:
-        text = record.text(column)
-        head, _, tail = text.rpartition("/")
-        if " " in text or text.count("/") < 2:
-            return OwnText(
-                str(record.cells[column]).strip(), language_code(record.text("language", "en"))
-            )
-        if head not in known:
-            raise UserError(f"the terms have no triplet {head!r}.")
-        pattern, _, reading = tail.partition("@")
-        if reading:
-            require_choice("reading", reading, LOGICS)
-        return Syllogism(known[head], *select_patterns([pattern])[0], reading=reading or None)
 
-    pairs = []
-    for record in read_table(path, ("source", "target")):
+def read_pairs(path: str | Path, options: Options) -> list[Pair]:
+    """The columns `source` and `base` (or `target`) hold item ids or whole questions."""
+
+    def side(record: Record, column: str) -> Askable:
+        if item := options.item(record.text(column)):
+            return item
+        text = str(record.cells[column]).strip()
+        language = language_code(record.text("language", "en"))
+        return Question(digest([text, language]), read_marks(text), language)
+
+    pairs = {}
+    for record in read_table(path, ("source", "target"), ("source", "base")):
         with record.blamed():
-            pairs.append(Pair(side(record, "source"), side(record, "target")))
-    return list(dict.fromkeys(pairs))
-
-
-def align(giver: Encoded, taker: Encoded, by: str) -> dict[str, Links]:
-    """The columns of a sweep. `token` and `all` need prompts of one length, or give nothing."""
-    length = len(taker.tokens)
-    same_length = len(giver.tokens) == length
-    if by == "token":
-        return {str(at - length): ((at, at),) for at in range(length * same_length)}
-    if by == "all":
-        return {"all": tuple((at, at) for at in range(length))} if same_length else {}
-    roles = [role for role in _ROLES if role in giver.positions and role in taker.positions]
-    columns: dict[str, Links] = {r: ((giver.positions[r], taker.positions[r]),) for r in roles}
-    shift, ending = len(giver.tokens) - length, length
-    while ending > max(0, -shift) and giver.tokens[ending - 1 + shift] == taker.tokens[ending - 1]:
-        ending -= 1
-    if ending < length:
-        columns["shared-ending"] = tuple((at + shift, at) for at in range(ending, length))
-    return columns
+            base = "target" if "target" in record.cells else "base"
+            pair = Pair(side(record, "source"), side(record, base))
+        pairs[pair.id] = pair
+    return list(pairs.values())

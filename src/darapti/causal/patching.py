@@ -4,19 +4,20 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import torch
+from einops import einsum
 from torch import Tensor
 
-from darapti.causal.pairs import Links
+from darapti.causal.alignment import Links
 from darapti.engine.memory import memory_errors
 from darapti.engine.model import Edit, Model
 from darapti.engine.restart import LastPass
 from darapti.engine.scoring import Query, score_together
 from darapti.engine.sites import Site
 
-Margins = Callable[[Sequence[Query], Sequence[Edit], int], list[float]]
-"""From marked copies of a prompt, edits, and the lowest layer edited, to a margin for each copy."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,32 +28,32 @@ class Patch:
 
 
 def exact(
-    margins: Margins,
+    margins: Callable[[Sequence[Query], Sequence[Edit], int], list[T]],
     query: Query,
     cells: Sequence[Sequence[Patch]],
-    given: Mapping[Site, Tensor],
+    source: Mapping[Site, Tensor],
     *,
     along: Mapping[Site, Tensor] | None = None,
-) -> list[float]:
+) -> list[T]:
     """The margin with each cell's patches in place. `along` narrows them to a unit direction.
 
-    The cells that start at one layer are branches of one tree.
+    `margins` takes marked copies of the query, edits, and the lowest layer edited. The cells that
+    start at one layer are branches of one tree.
     """
     by_layer = defaultdict(list)
     for i, cell in enumerate(cells):
         by_layer[min(patch.site.layer for patch in cell)].append(i)
-    found = [0.0] * len(cells)
+    patched: dict[int, T] = {}
     for layer, indices in by_layer.items():
-        variants, edits = _branches(query, [cells[i] for i in indices], given, along or {})
-        for i, margin in zip(indices, margins(variants, edits, layer), strict=True):
-            found[i] = margin
-    return found
+        variants, edits = _branches(query, [cells[i] for i in indices], source, along or {})
+        patched.update(zip(indices, margins(variants, edits, layer), strict=True))
+    return [patched[i] for i in range(len(cells))]
 
 
 def _branches(
     query: Query,
     cells: Sequence[Sequence[Patch]],
-    given: Mapping[Site, Tensor],
+    source: Mapping[Site, Tensor],
     along: Mapping[Site, Tensor],
 ) -> tuple[list[Query], list[Edit]]:
     """Each patched token of each cell gets a mark of its own, which says what it is to take."""
@@ -61,30 +62,31 @@ def _branches(
     variants = [query] * len(cells)
     for i, cell in enumerate(cells):
         for patch in cell:
-            for giver, taker in patch.links:
-                if (i, taker) not in marks:
-                    marks[i, taker] = len(marks) + 1
-                    variants[i] = variants[i].marked([taker], marks[i, taker])
-                entries[patch.site].append((marks[i, taker], giver, patch.head))
+            for origin, position in patch.links:
+                if (i, position) not in marks:
+                    marks[i, position] = len(marks) + 1
+                    variants[i] = variants[i].marked([position], marks[i, position])
+                entries[patch.site].append((marks[i, position], origin, patch.head))
     edits = []
-    for site, own in entries.items():
+    for site, wanted in entries.items():
         origins = torch.zeros(len(marks) + 1, dtype=torch.long)
         chosen = torch.zeros(len(marks) + 1, *site.shape[:-1], 1, dtype=torch.bool)
-        for mark, giver, head in own:
-            origins[mark] = giver
+        for mark, origin, head in wanted:
+            origins[mark] = origin
             chosen[mark if head is None else (mark, head)] = True
-        edits.append(Edit(site, partial(_take, given[site], origins, chosen, along.get(site))))
+        edits.append(Edit(site, partial(_take, source[site], origins, chosen, along.get(site))))
     return variants, edits
 
 
 def _take(
-    given: Tensor, origins: Tensor, chosen: Tensor, unit: Tensor | None, own: Tensor, marks: Tensor
+    source: Tensor, origins: Tensor, chosen: Tensor, unit: Tensor | None, base: Tensor, marks: Tensor
 ) -> Tensor:
-    taken = given[origins[marks]].to(own)
+    taken = source[origins[marks]].to(base)
     if unit is not None:
-        unit = unit.to(own)
-        taken = own + ((taken - own) * unit).sum(-1, keepdim=True) * unit
-    return torch.where(chosen[marks].to(own.device), taken, own)
+        unit = unit.to(base)
+        distance = einsum(taken - base, unit, "token feature, feature -> token")
+        taken = base + einsum(distance, unit, "token, feature -> token feature")
+    return torch.where(chosen[marks].to(base.device), taken, base)
 
 
 @torch.enable_grad()
@@ -92,7 +94,7 @@ def attributed(
     model: Model,
     query: Query,
     cells: Sequence[Sequence[Patch]],
-    given: Mapping[Site, Tensor],
+    source: Mapping[Site, Tensor],
     last: LastPass | None = None,
 ) -> list[float]:
     """Each cell's change of the margin to first order, from one forward and one backward pass.
@@ -100,30 +102,31 @@ def attributed(
     Both start at the first patched token, or sooner if the prompt parts from the `last` one.
     """
     device = model.module.device
-    nudges = {
+    perturbations = {
         site: torch.zeros(len(query.tokens) + 1, *site.shape, device=device, requires_grad=True)
-        for site in given
+        for site in source
     }
-    for position in {taker for cell in cells for patch in cell for _, taker in patch.links}:
+    for position in {position for cell in cells for patch in cell for _, position in patch.links}:
         query = query.marked([position], position + 1)
 
-    own = {site: torch.zeros(nudge.shape) for site, nudge in nudges.items()}
+    base = {site: torch.zeros(zeros.shape) for site, zeros in perturbations.items()}
 
-    def nudge(site: Site, activations: Tensor, marks: Tensor) -> Tensor:
-        own[site][marks] = activations.detach().float().cpu()
-        return activations + nudges[site][marks].to(activations)
+    def perturb(site: Site, activations: Tensor, marks: Tensor) -> Tensor:
+        base[site][marks] = activations.detach().float().cpu()
+        return activations + perturbations[site][marks].to(activations)
 
-    edits = [Edit(site, partial(nudge, site)) for site in nudges]
+    edits = [Edit(site, partial(perturb, site)) for site in perturbations]
     arrange = partial((last or LastPass()).skip, query)
     margin = score_together(model, [query], edits=edits, arrange=arrange).margins[0]
     with memory_errors():
-        gradients = torch.autograd.grad(margin, list(nudges.values()))
-    slopes = {site: gradient[1:].cpu() for site, gradient in zip(nudges, gradients, strict=True)}
+        computed = torch.autograd.grad(margin, list(perturbations.values()))
+    gradients = {site: each[1:].cpu() for site, each in zip(perturbations, computed, strict=True)}
 
     def change(patch: Patch) -> float:
-        givers, takers = map(list, zip(*patch.links, strict=True))
+        origins, positions = map(list, zip(*patch.links, strict=True))
         site = patch.site
-        terms = slopes[site][takers] * (given[site][givers].float() - own[site][1:][takers])
+        difference = source[site][origins].float() - base[site][1:][positions]
+        terms = gradients[site][positions] * difference
         return float((terms if patch.head is None else terms[:, patch.head]).sum())
 
     return [sum(map(change, cell)) for cell in cells]

@@ -1,16 +1,20 @@
 """Add, remove or erase a direction, beside random directions of the same length."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from einops import rearrange, reduce
 from torch import Tensor
 
 from darapti.causal.doses import ERASED, TEST_DOSE, condition_name
 from darapti.engine.model import Edit, Model
 from darapti.engine.scoring import Query
 from darapti.engine.sites import Site
+from darapti.resampling import Floats
+from darapti.runs.activations import Array
 
 _RANDOM_CURVES = 5
 ORDINARY_TEXT = (
@@ -62,7 +66,8 @@ class Conditions:
     def _apply(self, activations: Tensor, marks: Tensor) -> Tensor:
         steered = activations + self.shifts.to(activations)[marks]
         if self.eraser and (chosen := marks == len(self.names) - 1).any():
-            erased = self.eraser(activations[chosen].flatten(1).float().cpu())
+            features = rearrange(activations[chosen], "token ... -> token (...)")
+            erased = self.eraser(features.float().cpu())
             steered[chosen] = erased.to(activations).view_as(activations[chosen])
         return steered
 
@@ -78,7 +83,7 @@ class Conditions:
         The edit is made as it is on an item: at the token that is read, or at all up to it.
         """
         mark = self.names.index(name)
-        found = []
+        divergences = []
         for text in texts:
             plain = [text[: end + 1] for end in range(1, len(text))]
             edited = [
@@ -87,6 +92,14 @@ class Conditions:
             ]
             layout = model.lay_out(plain + edited)
             last = np.array([path[-1] for path in layout.paths])
-            before, after = model.run(layout, last, edits=[self.edit])[0].log_softmax(-1).chunk(2)
-            found.append((before.exp() * (before - after)).sum(-1))
-        return float(torch.cat(found).mean())
+            log_probs = model.run(layout, last, edits=[self.edit])[0].log_softmax(-1)
+            before, after = rearrange(log_probs, "(edited at) word -> edited at word", edited=2)
+            divergences.append(reduce(before.exp() * (before - after), "at word -> at", "sum"))
+        return float(torch.cat(divergences).mean())
+
+
+def leace(activations: Array, labels: Floats) -> Callable[[Tensor], Tensor]:
+    """The least change after which no linear probe reads the labels (Belrose et al., 2023)."""
+    with warnings.catch_warnings(action="ignore"):  # It uses a part of torch that is deprecated.
+        from concept_erasure import LeaceEraser
+    return LeaceEraser.fit(torch.tensor(activations), torch.tensor(labels, dtype=torch.float32))

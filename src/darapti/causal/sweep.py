@@ -7,176 +7,204 @@ from functools import partial
 
 from torch import Tensor
 
-from darapti.causal import effects
-from darapti.causal.pairs import Pair, align
+from darapti.asking.chat import Encoded
+from darapti.asking.local import Local
+from darapti.asking.questions import Askable, Question
+from darapti.causal.alignment import align
+from darapti.causal.effects import DENOISING, DIRECTIONS, Effects, cell_name
+from darapti.causal.experiment import Experiment
+from darapti.causal.margins import Margins, Outcome
+from darapti.causal.pairs import Pair
 from darapti.causal.patching import Patch, attributed, exact
-from darapti.causal.trials import Bench, Trial
+from darapti.causal.support import on_labels
+from darapti.engine.restart import LastPass
 from darapti.engine.sites import Site
 from darapti.engine.tree import overlap
-from darapti.errors import UserError
-from darapti.progress import progress
-from darapti.runs.folder import Folder, Row, plain
+from darapti.rows import Row, plain
+from darapti.runs.folder import Folder
+from darapti.runs.resuming import complete
 
 _HELD_BYTES = 1 << 30
 _SHARD = 9
 Unit = tuple[int, str, int | None]
 """A layer, a kind of site (or `block`, for its attention and MLP together) and perhaps a head."""
+_Task = tuple[Pair, Row | None]
+"""A pair, and its row of the clean stage once there is one."""
 
 
 @dataclass(frozen=True)
 class _Stage:
     name: str
-    direction: str
-    cells: Collection[str] | None
-    along: Mapping[Site, Tensor] | None
+    cells: Collection[str] | None = None
+    along: Mapping[Site, Tensor] | None = None
 
 
 @dataclass(frozen=True)
-class _Given:
+class _Read:
+    """A pair in one direction, once its source has been run."""
+
     pair: Pair
-    giver: Trial
-    taker: Trial
     clean: Row | None
-    """The pair's row of the clean stage, once there is one."""
+    source: Encoded
+    base: Encoded
     activations: Mapping[Site, Tensor]
-    margin: float
+    outcome: Outcome | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sweep:
-    source: Bench
-    target: Bench
-    pairs: Sequence[Pair]
+    experiment: Experiment
+    other: Local | None
+    """The checkpoint that reads each pair's source, if the experiment's own does not."""
     units: Mapping[Unit, Sequence[Site]]
     by: str
     traces: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def sites(self) -> list[Site]:
-        return list(dict.fromkeys(site for sites in self.units.values() for site in sites))
-
-    def run_all(self, folder: Folder, method: str, along: Mapping[Site, Tensor]) -> None:
-        self.run(folder, "clean", self.pairs)
-        rows = folder.rows()
-        clean = [row for row in rows if row["stage"] == "clean"]
-        if not any(row["aligned"] for row in clean):
-            raise UserError(
-                f"No pair's prompts have the same number of tokens, which --by {self.by} needs. "
-                "Use --by role, with another --out."
-            )
-        close = {row["pair"] for row in clean if not effects.has_gap(row)}
-        pairs = [pair for pair in self.pairs if pair.id not in close]
-        if not self.target.regenerates:
-            self.run(folder, "attribution", pairs)
-        rows = folder.rows()
-        cells = effects.screened(rows) if method == "screen" else None
-        self.run(folder, effects.exact_stage(rows, method), pairs, cells)
-        if along:
-            self.run(folder, "along", pairs, along=along)
-        top, clusters = effects.leading(folder.rows(), method)
-        others = [pair for pair in pairs if pair.cluster in clusters]
-        self.run(folder, effects.stage_name("together", top), others, top)
-
     def run(
-        self,
-        folder: Folder,
-        name: str,
-        pairs: Sequence[Pair],
-        cells: Collection[str] | None = None,
-        along: Mapping[Site, Tensor] | None = None,
+        self, folder: Folder, pairs: Sequence[Pair], method: str, along: Mapping[Site, Tensor]
     ) -> None:
-        """One row for each pair and direction that the folder lacks."""
+        def so_far() -> Effects:
+            return Effects(folder.rows(), method, self.experiment.local.mode)
+
+        self._complete(folder, _Stage("clean"), pairs)
+        used = so_far().used
+        pairs = [pair for pair in pairs if pair.id in used]
+        if not self.experiment.regenerates:
+            self._complete(folder, _Stage("attribution"), pairs)
+        effects = so_far()
+        self._complete(folder, _Stage(effects.exact_stage, effects.screened), pairs)
+        if along:
+            self._complete(folder, _Stage("along", along=along), pairs)
+        effects = so_far()
+        others = [pair for pair in pairs if pair.cluster in effects.held_out]
+        self._complete(folder, _Stage(effects.together_stage, effects.top), others)
+
+    def _complete(self, folder: Folder, stage: _Stage, pairs: Sequence[Pair]) -> None:
         rows = {row["id"]: row for row in folder.rows()}
-        for direction in effects.DIRECTIONS:
-            job = partial(self._rows, _Stage(name, direction, cells, along))
-            todo = [
-                (pair, rows.get(f"clean/{direction}/{pair.id}"))
+        for direction, word in DIRECTIONS.items():
+            job = partial(self._rows, stage, direction)
+            wanted = {
+                f"{stage.name}/{direction}/{pair.id}": (
+                    pair,
+                    rows.get(f"clean/{direction}/{pair.id}"),
+                )
                 for pair in pairs
-                if f"{name}/{direction}/{pair.id}" not in rows
-            ]
-            with progress(f"{name.partition('-')[0]}, {direction}", len(todo), "pair") as bar:
-                for row in self.target.subject.map(job, todo, _SHARD):
-                    folder.append([row])
-                    bar.update()
+            }
+            label = f"{stage.name.partition('-')[0]}, {word}"
+            work = partial(self.experiment.local.map, job, size=_SHARD)
+            complete(folder, wanted, work, label, unit="pair")
 
-    def _rows(self, stage: _Stage, todo: Sequence[tuple[Pair, Row | None]]) -> Iterator[Row]:
-        order = 1 if stage.direction == effects.DIRECTIONS[0] else -1
-        giver, taker = (self.source, self.target)[::order]
-        waiting = iter(todo)
-        while held := self._give(giver, waiting, order):
-            self._only(taker)
-            for given in held:
-                yield plain(self._row(taker, given, stage))
+    def _rows(self, stage: _Stage, direction: str, tasks: Sequence[_Task]) -> Iterator[list[Row]]:
+        local, order = self.experiment.local, 1 if direction == DENOISING else -1
+        source, base = (self.other or local, local)[::order]
+        source_last = LastPass()
+        base_last = LastPass() if self.other else source_last
+        waiting = iter(tasks)
+        while held := self._read(source, source_last, waiting, order):
+            self._load_only(base)
+            for read in held:
+                if read.clean:
+                    fields = self._patched(base, base_last, read, read.clean, stage)
+                else:
+                    fields = self._clean(base, base_last, read, order)
+                names = {"pair": read.pair.id, "cluster": read.pair.cluster, "direction": direction}
+                id = f"{stage.name}/{direction}/{read.pair.id}"
+                yield [plain({"id": id, "stage": stage.name, **names, **fields})]
 
-    def _row(self, bench: Bench, given: _Given, stage: _Stage) -> Row:
-        found = self._patched(bench, given, stage) if given.clean else self._clean(bench, given)
-        return {
-            "id": f"{stage.name}/{stage.direction}/{given.pair.id}",
-            "stage": stage.name,
-            **found,
-            "pair": given.pair.id,
-            "cluster": given.pair.cluster,
-            "direction": stage.direction,
-            "giver": given.margin,
-            "gap": given.margin - found["margin"],
-        }
+    def _margins(
+        self, local: Local, prompt: Encoded, last: LastPass, sites: Sequence[Site] = ()
+    ) -> Margins:
+        regenerates = self.experiment.regenerates
+        return Margins(local, prompt, regenerates=regenerates, sites=sites, last=last)
 
-    def _give(
-        self, bench: Bench, waiting: Iterator[tuple[Pair, Row | None]], order: int
-    ) -> list[_Given]:
+    def _read(
+        self, local: Local, last: LastPass, waiting: Iterator[_Task], order: int
+    ) -> list[_Read]:
         """Two checkpoints are never loaded at once, so what one gives is held a while."""
-        held, size = [], 0
-        for pair, known in waiting:
-            self._only(bench)
-            giver, taker = self._trials(pair)[::order]
-            clean, margins = bench.start(giver, self.sites if known else ())
-            margin = known["giver"] if known else margins([giver.query], (), 0)[0]
-            held.append(_Given(pair, giver, taker, known, clean.activations, margin))
-            size += sum(tensor.nbytes for tensor in clean.activations.values())
-            if self.source is self.target or size > _HELD_BYTES:
+        sites, held, size = sites_of(self.units), [], 0
+        for pair, clean in waiting:
+            self._load_only(local)
+            source, base = self._prompts(pair)[::order]
+            margins = self._margins(local, source, last, sites if clean else ())
+            activations, outcome = margins.clean.activations, None if clean else margins.unedited()
+            held.append(_Read(pair, clean, source, base, activations, outcome))
+            size += sum(tensor.nbytes for tensor in activations.values())
+            if not self.other or size > _HELD_BYTES:
                 break
         return held
 
-    def _only(self, bench: Bench) -> None:
-        if self.source is not self.target:
-            (self.target if bench is self.source else self.source).subject.unload()
+    def _load_only(self, local: Local) -> None:
+        if self.other:
+            (self.experiment.local if local is self.other else self.other).unload()
 
-    def _trials(self, pair: Pair) -> list[Trial]:
-        """Both sides are worded by the target, share its trace, and sample alike."""
-        trace = self.traces.get(pair.target.id)
-        trials = (self.target.trial(side, trace) for side in (pair.source, pair.target))
-        return [replace(trial, id=pair.target.id) for trial in trials]
+    def _prompts(self, pair: Pair) -> list[Encoded]:
+        """Both sides share the base's trace, and sample alike."""
+        trace = self.traces.get(pair.base.id)
+        sides = (self.experiment.encoded(side, trace) for side in (pair.source, pair.base))
+        return [replace(side, id=pair.base.id) for side in sides]
 
-    def _clean(self, bench: Bench, given: _Given) -> Row:
-        giver, taker = given.giver, given.taker
-        aligned = bool(align(giver.prompt, taker.prompt, self.by))
-        margin = bench.start(taker)[1]([taker.query], (), 0)[0] if aligned else math.nan
-        texts = {"giver_prompt": giver.prompt.text, "prompt": taker.prompt.text}
-        return {"margin": margin, "aligned": aligned, "changes": {}, **texts}
+    def _clean(self, local: Local, last: LastPass, read: _Read, order: int) -> Row:
+        aligned, source = bool(align(read.source, read.base, self.by)), read.outcome
+        base = self._margins(local, read.base, last).unedited() if aligned else Outcome(math.nan)
+        assert source is not None
+        texts = [_text(side) for side in (read.pair.source, read.pair.base)][::order]
+        return {
+            "aligned": aligned,
+            "margin": base.margin,
+            "gap": source.margin - base.margin,
+            "label_probability": base.label_probability,
+            "text": texts[1],
+            "prompt": read.base.text,
+            "source_margin": source.margin,
+            "source_label_probability": source.label_probability,
+            "source_text": texts[0],
+            "source_prompt": read.source.text,
+            **({} if base.thought is None else {"thought": base.thought and source.thought}),
+            "changes": {},
+        }
 
-    def _patched(self, bench: Bench, given: _Given, stage: _Stage) -> Row:
-        giver, taker, along = given.giver, given.taker, stage.along
-        columns = align(giver.prompt, taker.prompt, self.by)
+    def _patched(self, local: Local, last: LastPass, read: _Read, clean: Row, stage: _Stage) -> Row:
+        along, columns = stage.along, align(read.source, read.base, self.by)
         cells = {
             name: [Patch(site, links, unit[2]) for site in sites]
             for unit, sites in self.units.items()
             for column, links in columns.items()
-            if (name := effects.cell_name(*unit, column)) in (stage.cells or [name])
+            if (name := cell_name(*unit, column)) in (stage.cells or [name])
             and (along is None or all(site in along for site in sites))
         }
         if stage.name.startswith("together") and cells:
             cells = {"together": [patch for cell in cells.values() for patch in cell]}
         # Before the first difference, one checkpoint computes the same thing for both prompts.
-        first = overlap(giver.prompt.tokens, taker.prompt.tokens) * (self.source is self.target)
-        live = {n: c for n, c in cells.items() if any(max(p.links[-1]) >= first for p in c)}
-        patches, margin = list(live.values()), (given.clean or {})["margin"]
-        if stage.name == "attribution":
-            moved = attributed(bench.model, taker.query, patches, given.activations, bench.last)
-        else:
-            _, margins = bench.start(taker)
-            found = exact(margins, taker.query, patches, given.activations, along=along)
-            moved = [patched - margin for patched in found]
-        return {
-            "margin": margin,
-            "changes": dict.fromkeys(cells, 0.0) | dict(zip(live, moved, strict=True)),
+        first = 0 if self.other else overlap(read.source.tokens, read.base.tokens)
+        live = {
+            name: cell
+            for name, cell in cells.items()
+            if any(max(link) >= first or link[0] != link[1] for p in cell for link in p.links[-1:])
         }
+        patches, off_labels = list(live.values()), []
+        if not live:
+            changes = []
+        elif stage.name == "attribution":
+            model, query = local.model(), local.query(read.base)
+            changes = attributed(model, query, patches, read.activations, last)
+        else:
+            margins = self._margins(local, read.base, last)
+            outcomes = exact(margins, margins.query, patches, read.activations, along=along)
+            changes = [outcome.margin - clean["margin"] for outcome in outcomes]
+            named = zip(live, outcomes, strict=True)
+            off_labels = [name for name, each in named if not on_labels(each.label_probability)]
+        return {
+            **{name: clean.get(name) for name in ("margin", "gap", "label_probability")},
+            "changes": dict.fromkeys(cells, 0.0) | dict(zip(live, changes, strict=True)),
+            "off_labels": off_labels,
+        }
+
+
+def sites_of(units: Mapping[Unit, Sequence[Site]]) -> list[Site]:
+    return list(dict.fromkeys(site for sites in units.values() for site in sites))
+
+
+def _text(side: Askable) -> str:
+    if isinstance(side, Question):
+        return side.text.string
+    return "\n".join([*side.premises, side.conclusion])

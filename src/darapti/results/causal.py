@@ -1,27 +1,30 @@
 """The results of `patch` and `steer`."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from darapti.causal.doses import summarise_steering
-from darapti.causal.effects import summarise_patching
-from darapti.reporting import causal
+from darapti.causal.doses import Doses
+from darapti.causal.effects import Effects
+from darapti.causal.records import PatchingMetrics, SteeringMetrics
+from darapti.reporting import patching, steering
 from darapti.reporting.sections import Data, Section
 from darapti.results.base import Result
-from darapti.runs.folder import Row
+from darapti.rows import Row
 
 
 def causal_section(manifest: Data, metrics: Data) -> Section:
-    return (causal.patching if manifest["kind"] == "patching" else causal.steering)(
-        manifest, metrics
-    )
+    if manifest["kind"] == "patching":
+        return patching.section(manifest, cast(PatchingMetrics, metrics))
+    return steering.section(manifest, cast(SteeringMetrics, metrics))
 
 
 class Patching(Result):
     def _measure(self) -> Row:
-        return summarise_patching(self._rows, self.manifest["method"])
+        manifest = self.manifest
+        effects = Effects(self._rows, manifest["method"], manifest["mode"])
+        return dict(effects.summary(list_pairs=patching.has_own_pairs(manifest)))
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -30,12 +33,13 @@ class Patching(Result):
     @property
     def cells(self) -> Any:
         """A frame of exact effects, one row for each direction, site and column."""
-        return pd.DataFrame(self.metrics["cells"])
+        return pd.DataFrame(self.metrics.get("cells", []))
 
 
 class Steering(Result):
     def _measure(self) -> Row:
-        return summarise_steering(self._rows, found=self.manifest["found"])
+        doses = Doses(self._rows, self.manifest["mode"])
+        return dict(doses.summary(found=steering.was_found(self.manifest)))
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -44,4 +48,10 @@ class Steering(Result):
     @property
     def curves(self) -> Any:
         """A frame with one row for each direction and dose."""
-        return pd.DataFrame(self.metrics["curves"]).drop(columns="intervals")
+        return pd.DataFrame(self.metrics.get("curves", [])).drop(columns="intervals", errors="ignore")
+
+    @property
+    def margins(self) -> Any:
+        """A frame with one row for each item, and one column for each condition."""
+        margins = {row["id"]: row["margins"] for row in self._rows if "margins" in row}
+        return pd.DataFrame.from_dict(margins, orient="index")
