@@ -19,34 +19,35 @@ SAMPLED_LAYERS = 2
 
 def _pair(setting):
     """Two prompts that differ from the first premise on, and a token for each verdict."""
-    subject = setting.subject
+    local = setting.subject
     items = [Syllogism(setting.options.sample[0], FORMS[form]) for form in ("EAO-3", "EAO-4")]
-    source, target = (prompt.tokens for prompt in subject.encode(items))
-    assert len(source) == len(target), "This pair does not align token by token in this model."
-    valid, invalid = (strings[0][0] for strings in subject.labels(setting.language))
-    return source, target, valid, invalid
+    prompts = local.as_templated().encode(items)
+    source, base = (prompt.tokens for prompt in prompts)
+    assert len(source) == len(base), "This pair does not align token by token in this model."
+    valid, invalid = (strings[0][0] for strings in prompts[0].labels)
+    return source, base, valid, invalid
 
 
 def attribute(setting):
     """Every layer and position to first order, beside transformers and autograd by hand."""
-    subject, plain = setting.subject, setting.plain_model().requires_grad_(False)
-    source, target, valid, invalid = _pair(setting)
-    sites, labels = subject.sites.select(["resid_pre"]), (((valid,),), ((invalid,),))
+    local, plain = setting.subject, setting.plain_model().requires_grad_(False)
+    source, base, valid, invalid = _pair(setting)
+    sites, labels = local.sites.select(["resid_pre"]), (((valid,),), ((invalid,),))
 
     @torch.enable_grad()
     def by_hand(_):
         given = plain.base_model(torch.tensor([source]), output_hidden_states=True).hidden_states
-        embedded = plain.get_input_embeddings()(torch.tensor([target])).requires_grad_()
+        embedded = plain.get_input_embeddings()(torch.tensor([base])).requires_grad_()
         own = plain(inputs_embeds=embedded, output_hidden_states=True, logits_to_keep=1)
         margin, states = own.logits[0, -1, valid] - own.logits[0, -1, invalid], own.hidden_states
-        slopes = torch.cat(torch.autograd.grad(margin, states[:-1]))
-        return (slopes * (torch.cat(given[:-1]) - torch.cat(states[:-1]))).sum(-1).flatten()
+        gradients = torch.cat(torch.autograd.grad(margin, states[:-1]))
+        return (gradients * (torch.cat(given[:-1]) - torch.cat(states[:-1]))).sum(-1).flatten()
 
     def screened(_):
-        model, last, first = subject.model(), LastPass(), overlap(source, target)
+        model, last, first = local.model(), LastPass(), overlap(source, base)
         given = CleanPass(model, Query(source, labels), sites, last).activations
-        cells = [[Patch(site, ((at, at),))] for site in sites for at in range(first, len(target))]
-        live = torch.tensor(attributed(model, Query(target, labels), cells, given, last))
+        cells = [[Patch(site, ((at, at),))] for site in sites for at in range(first, len(base))]
+        live = torch.tensor(attributed(model, Query(base, labels), cells, given, last))
         return torch.nn.functional.pad(live.view(len(sites), -1), (first, 0)).flatten()
 
     (expected, theirs), (found, ours) = timed(by_hand, [0]), timed(screened, [0])
@@ -57,9 +58,9 @@ def attribute(setting):
 
 def steer(setting):
     """The default doses and random directions at the middle layer, beside one hooked batch."""
-    subject, plain = setting.subject, setting.plain_model()
-    _, target, valid, invalid = _pair(setting)
-    site = (sites := subject.sites.select(["resid"]))[len(sites) // 2]
+    local, plain = setting.subject, setting.plain_model()
+    _, base, valid, invalid = _pair(setting)
+    site = (sites := local.sites.select(["resid"]))[len(sites) // 2]
     vector = torch.randn(site.shape, generator=torch.Generator().manual_seed(1))
     doses = [sign * size for size in (0.5, 1, 2, 4) for sign in (-1, 1)]
     conditions = Conditions.of(site, vector, doses, random=39, seed=0, eraser=None)
@@ -68,15 +69,15 @@ def steer(setting):
         def add(module, inputs, output):
             output[:, -1] += shifts.to(output)
 
-        cache = plain.base_model(torch.tensor([target[:-1]])).past_key_values
+        cache = plain.base_model(torch.tensor([base[:-1]])).past_key_values
         cache.batch_repeat_interleave(len(shifts))
         with plain.get_submodule(site.path).register_forward_hook(add):
-            logits = plain(torch.tensor([target[-1:]] * len(shifts)), past_key_values=cache).logits
+            logits = plain(torch.tensor([base[-1:]] * len(shifts)), past_key_values=cache).logits
         return logits[:, 0, valid] - logits[:, 0, invalid]
 
     def branches(shifts):
-        clean = CleanPass(subject.model(), Query(target, (((valid,),), ((invalid,),))))
-        variants = conditions.variants(clean.query, [len(target) - 1])[: len(shifts)]
+        clean = CleanPass(local.model(), Query(base, (((valid,),), ((invalid,),))))
+        variants = conditions.variants(clean.query, [len(base) - 1])[: len(shifts)]
         return torch.tensor(clean.margins(variants, [conditions.edit], site.layer))
 
     (expected, theirs), (found, ours) = (
@@ -95,17 +96,17 @@ def patch(setting):
     from nnsight import NNsight
     from transformer_lens.patching import layer_pos_patch_setter
 
-    subject = setting.subject
-    source, target, valid, invalid = _pair(setting)
-    first = overlap(source, target)
+    local = setting.subject
+    source, base, valid, invalid = _pair(setting)
+    first = overlap(source, base)
     labels = (((valid,),), ((invalid,),))
-    sites = subject.sites.select(["resid_pre"])
-    grid = [(site, at) for site in sites for at in range(len(target))]
+    sites = local.sites.select(["resid_pre"])
+    grid = [(site, at) for site in sites for at in range(len(base))]
 
     def branches(cells):
-        model, last = subject.model(), LastPass()
+        model, last = local.model(), LastPass()
         given = CleanPass(model, Query(source, labels), sites, last).activations
-        clean = CleanPass(model, Query(target, labels), sites, last)
+        clean = CleanPass(model, Query(base, labels), sites, last)
         live = [(site, at) for site, at in cells if at >= first]
         patches = [[Patch(site, ((at, at),))] for site, at in live]
         margins = dict(zip(live, exact(clean.margins, clean.query, patches, given), strict=True))
@@ -123,18 +124,18 @@ def patch(setting):
             def hook(activation, hook, site=site, at=at):
                 return layer_pos_patch_setter(activation, [site.layer, at], cache[site.name])
 
-            logits = bridge.run_with_hooks(torch.tensor([target]), fwd_hooks=[(site.name, hook)])
+            logits = bridge.run_with_hooks(torch.tensor([base]), fwd_hooks=[(site.name, hook)])
             margins.append(float(logits[0, -1, valid] - logits[0, -1, invalid]))
         return margins
 
     sample = Random(0).sample([cell for cell in grid if cell[1] >= first], SAMPLED_CELLS)
     expected, theirs = timed(lens, sample, 1)
 
-    traced, positions = NNsight(setting.plain_model()), torch.arange(first, len(target))
+    traced, positions = NNsight(setting.plain_model()), torch.arange(first, len(base))
 
     def loop(layers):
         for site in layers:
-            with traced.trace(torch.tensor([target] * len(positions)), logits_to_keep=1):
+            with traced.trace(torch.tensor([base] * len(positions)), logits_to_keep=1):
                 rows = torch.arange(len(positions))
                 traced.get(site.path).input[rows, positions] = cache[site.name][0, positions]
 
@@ -149,6 +150,6 @@ def patch(setting):
         error,
         peer_sampled=f"{SAMPLED_CELLS} cells; nnsight {SAMPLED_LAYERS} layers",
         nnsight_ratio=batched * len(sites) / SAMPLED_LAYERS / ours,
-        tokens=len(target),
+        tokens=len(base),
         first_difference=first,
     )

@@ -4,7 +4,7 @@ import torch
 from transformer_lens import patching
 
 from darapti.asking.chat import Encoded
-from darapti.causal.pairs import align
+from darapti.causal.alignment import align
 from darapti.causal.patching import Patch, attributed, exact
 from darapti.engine.model import Model
 from darapti.engine.restart import CleanPass, LastPass
@@ -124,8 +124,8 @@ def test_a_last_pass_that_lacks_a_site_is_not_started_from():
 
 
 def test_unequal_prompts_align_by_role_or_not_at_all():
-    long = Encoded("", (1, 2, 3, 4, 9, 7, 8), {"existence-premise": 4, "answer": 6})
-    short = Encoded("", (1, 5, 9, 7, 8), {"existence-premise": 2, "answer": 4})
+    long = Encoded("", "en", "", (1, 2, 3, 4, 9, 7, 8), {"existence-premise": 4, "answer": 6})
+    short = Encoded("", "en", "", (1, 5, 9, 7, 8), {"existence-premise": 2, "answer": 4})
     assert align(long, short, "role") == {
         "existence-premise": ((4, 2),),
         "answer": ((6, 4),),

@@ -8,7 +8,6 @@ from darapti.asking.local import Local
 from darapti.causal.directions import open_probed
 from darapti.causal.experiment import Thinking, open_model
 from darapti.causal.patch_plan import PatchPlan
-from darapti.probing.contrasts import CONTRASTS
 from darapti.probing.records import HEADLINE
 from darapti.results.base import Result
 from darapti.results.causal import Patching
@@ -41,7 +40,7 @@ def patch(
     probed = open_probed(direction, contrast, usual) if direction else None
     local = open_model(model, options, out, reasoning, probed.folder if probed else None)
     if probed:
-        contrast = None if probed.contrast in CONTRASTS else probed.contrast
+        contrast = probed.contrast if "items" in probed.folder.manifest else None
     plan = PatchPlan.of(
         local,
         pairs=pairs,

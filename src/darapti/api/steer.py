@@ -38,14 +38,16 @@ def steer(
     probed = open_probed(direction, contrast, "existence") if direction else None
     local = open_model(model, options, out, reasoning, probed.folder if probed else None)
     if not probed:
-        contrast = contrast or ("label" if local.options.own_items else "existence")
+        contrast = contrast or ("label" if local.options.items else "existence")
         site = site and local.sites[site].name
         if position:
             require_choice("position", position, ["prompt", "answer", *local.options.positions])
         home = own_folder(local, out, contrast, site, traces and str(traces))
         if home.exists() or not (probed := earlier_probe(local, contrast, site)):
             asked = {name: value for name, value in options.items() if name != "triplets"}
-            probe(model, out=home, contrasts=[contrast], sites=site or "resid", traces=traces, **asked)
+            probe(
+                model, out=home, contrasts=[contrast], sites=site or "resid", traces=traces, **asked
+            )
             probed = Probed.open(home, contrast)
     plan = SteerPlan.of(
         local,

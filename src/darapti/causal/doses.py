@@ -105,7 +105,7 @@ class Doses:
             "competence": figures.competence,
             "stance": figures.stance,
             "accept_contested": contested.percent(contested.said),
-            "existence_gap": answers.accepted("right") - answers.accepted("wrong"),
+            "existence_gap": figures.existence_gap,
         }
         return Response(
             competence=estimates["competence"].value,
@@ -156,7 +156,7 @@ class Doses:
         (random_swing, p), (random_shift, shift_p) = map(
             self._against_random, (self._swing, self._shift)
         )
-        held = [p for row in self._asked if (p := _label_probability(row, UNEDITED)) is not None]
+        held = [row["label_probability"] for row in self._asked if "label_probability" in row]
         return SteeringMetrics(
             supported=self._supported,
             label_probability=100 * float(np.mean(held)) if held else None,
@@ -194,7 +194,9 @@ class Doses:
 
 def _steered_item(row: Row) -> SteeredItem:
     margins = {
-        name.removeprefix("direction@"): margin if on_labels(_label_probability(row, name)) else None
+        name.removeprefix("direction@"): margin
+        if on_labels(_label_probability(row, name))
+        else None
         for name, margin in row["margins"].items()
         if not name.startswith("random")
     }

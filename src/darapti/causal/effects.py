@@ -13,7 +13,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from darapti.causal.records import (COMMON_SUFFIX, Carrier, Cell, Effect, PairRecord, PatchingMetrics, Rise, Status,)
+from darapti.causal.records import (
+    COMMON_SUFFIX,
+    Carrier,
+    Cell,
+    Effect,
+    PairRecord,
+    PatchingMetrics,
+    Rise,
+    Status,
+)
 from darapti.causal.support import on_labels, without_thinking
 from darapti.resampling import t_interval, weights
 from darapti.rows import Row, digest
@@ -186,9 +195,10 @@ class Effects:
     def _record(self, row: Row) -> PairRecord:
         """Format 1 kept whole prompts alone."""
         margin, gap = row["margin"], row["gap"]
+        source, base = ("source_text", "text") if "text" in row else ("giver_prompt", "prompt")
         return PairRecord(
-            source=row["source_text"] if "text" in row else row["giver_prompt"],
-            base=row.get("text", row["prompt"]),
+            source=row[source],
+            base=row[base],
             source_margin=None if gap is None else margin + gap,
             base_margin=margin,
             status=self.statuses[row["pair"]],

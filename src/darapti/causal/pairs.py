@@ -10,14 +10,15 @@ from darapti.causal.matching import closest_pairs
 from darapti.errors import UserError, require_choice
 from darapti.logic.forms import Form, Group, forms_in
 from darapti.options import Options
+from darapti.probing.columns import contrasts_named
+from darapti.probing.contrasts import Own
 from darapti.probing.probed import Probed
 from darapti.rows import digest
 from darapti.stimuli.crossed import Crossed
 from darapti.stimuli.item import Item
 from darapti.stimuli.languages import language_code
-from darapti.stimuli.marks import read_marks
-from darapti.stimuli.own import column_labels
 from darapti.stimuli.syllogisms import Syllogism
+from darapti.stimuli.text import read_marks
 from darapti.stimuli.triplets import Triplet
 from darapti.tables import Record, read_table
 
@@ -119,7 +120,9 @@ def _twins(triplets: Sequence[Triplet]) -> Iterator[tuple[Triplet, Triplet]]:
 
 def matched_pairs(items: Sequence[Item], column: str, probed: Probed | None) -> list[Pair]:
     """Within groups; or across them, if no group has the column both true and false."""
-    labels, fresh = column_labels(items, column), in_fresh_groups(items, probed)
+    (contrast,) = contrasts_named([column], [item.to_row() for item in items], None)
+    assert isinstance(contrast, Own)
+    labels, fresh = contrast.labels, in_fresh_groups(items, probed)
     pairs = closest_pairs(fresh, labels, lambda item: (item.language, item.group))
     if not (pairs := pairs or closest_pairs(fresh, labels, lambda item: item.language)):
         which = "held-out items" if len(fresh) < len(items) else "items"

@@ -76,12 +76,11 @@ class PatchPlan(Experiment):
     def _require_comparable(self) -> None:
         local, source = self.local.as_templated(), self.source
         encoded = (local.encode([pair.source, pair.base]) for pair in self.pairs)
-        if not (prompts := next((both for both in encoded if align(*both, self.by)), None)):
+        if not (text := next((a.text for a, b in encoded if align(a, b, self.by)), None)):
             raise UserError(
                 f"No pair's prompts have the same number of tokens, which --by {self.by} needs. "
                 "Use --by role."
             )
-        text = prompts[0].text
         if source and (
             source.sites.by_name != local.sites.by_name
             or source.chat.tokens(text) != local.chat.tokens(text)
@@ -189,13 +188,13 @@ def _pairs(
     if name and name not in making.KINDS and (Path(name).suffix or Path(name).is_file()):
         pairs = making.read_pairs(name, options)
         origin = {"pairs": digest([pair.id for pair in pairs]), "pairs_file": Path(name).name}
-    elif options.own_items and name:
+    elif options.items and name:
         raise UserError("Your own items are paired by a column. Give --contrast, not --pairs.")
-    elif options.own_items and across:
-        pairs = [Pair(item, item) for item in in_fresh_groups(options.items(), probed)]
+    elif options.items and across:
+        pairs = [Pair(item, item) for item in in_fresh_groups(options.build_items(), probed)]
         origin = {"pairs": "items"}
-    elif options.own_items:
-        pairs = making.matched_pairs(options.items(), column or "label", probed)
+    elif options.items:
+        pairs = making.matched_pairs(options.build_items(), column or "label", probed)
         within = isinstance(base := pairs[0].base, Item) and base.group == pairs[0].cluster
         origin = {"pairs": "items", "paired_by": column or "label", "within_groups": within}
     elif not name and Crossed in options.selection.chosen and not making.contested_forms(options):

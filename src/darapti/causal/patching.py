@@ -79,7 +79,12 @@ def _branches(
 
 
 def _take(
-    source: Tensor, origins: Tensor, chosen: Tensor, unit: Tensor | None, base: Tensor, marks: Tensor
+    source: Tensor,
+    origins: Tensor,
+    chosen: Tensor,
+    unit: Tensor | None,
+    base: Tensor,
+    marks: Tensor,
 ) -> Tensor:
     taken = source[origins[marks]].to(base)
     if unit is not None:

@@ -104,16 +104,18 @@ class SteerPlan(Experiment):
     @cached_property
     def conditions(self) -> Conditions:
         direction = self.direction
-        activations, labels = self.probed.training(Place(direction.site, direction.position))
-        if not len(labels):
-            note("Erasure is left out: it needs stored activations, and labels for single items.")
+        try:
+            eraser = leace(*self.probed.training(Place(direction.site, direction.position)))
+        except UserError as reason:
+            eraser = None
+            note(f"Erasure is left out: {reason}.")
         return Conditions.of(
             self.local.sites[direction.site],
             direction.vector,
             self.dosing.doses,
             random=self.dosing.random,
             seed=self.local.options.seed,
-            eraser=leace(activations, labels) if len(labels) else None,
+            eraser=eraser,
         )
 
     @property
@@ -178,8 +180,8 @@ def shared_positions(local: Local, items: Sequence[Item]) -> list[str]:
 
 
 def _items(options: Options, probed: Probed, *, every_form: bool) -> list[Item]:
-    if options.own_items:
-        return in_fresh_groups(options.items(), probed)
+    if options.items:
+        return in_fresh_groups(options.build_items(), probed)
 
     def bears_on_it(item: Item) -> bool:
         if probed.contrast == HEADLINE:

@@ -156,7 +156,9 @@ def _parts(manifest: Data, metrics: PatchingMetrics) -> list[Table | Chart]:
 
 
 def _top_table(metrics: PatchingMetrics, *, screened: bool) -> Table:
-    attributed = {(cell["direction"], cell["cell"]): cell["effect"] for cell in metrics["attribution"]}
+    attributed = {
+        (cell["direction"], cell["cell"]): cell["effect"] for cell in metrics["attribution"]
+    }
 
     def line(name: str, entry: Effect) -> Data:
         return {

@@ -15,7 +15,7 @@ _MOST_ITEMS = 1000
 
 
 def was_found(manifest: Data) -> bool | None:
-    """Format 1 recorded whether the contrast was found anywhere, and not whether this vector was."""
+    """Format 1 recorded whether the contrast was found anywhere, and not this very vector."""
     return None if manifest["format"] == 1 and manifest["found"] else manifest["found"]
 
 
@@ -40,10 +40,10 @@ def section(manifest: Data, metrics: SteeringMetrics) -> Section:
     finding.append("Steering tests control alone; `darapti interchange` tests what a model uses.")
     caption = (
         f"A dose of 1 is the gap between the class means, added at `{manifest['position']}`. "
-        f"Terms and arguments are held out from the probe, in {counted(metrics['triplets'], 'group')}."
+        f"The items are of {counted(metrics['triplets'], 'group')}, held out from the probe."
     )
     chart = Chart("doses", caption, partial(_doses, metrics["curves"], items))
-    parts = [chart, _dose_table(doses), _item_table(metrics)]
+    parts: list[Table | Chart] = [chart, _dose_table(doses), _item_table(metrics)]
     return Section(title.replace("`", ""), [" ".join(filter(None, finding))], parts)
 
 

@@ -48,7 +48,9 @@ class Steering(Result):
     @property
     def curves(self) -> Any:
         """A frame with one row for each direction and dose."""
-        return pd.DataFrame(self.metrics.get("curves", [])).drop(columns="intervals", errors="ignore")
+        return pd.DataFrame(self.metrics.get("curves", [])).drop(
+            columns="intervals", errors="ignore"
+        )
 
     @property
     def margins(self) -> Any:
