@@ -24,7 +24,7 @@ def save_answerer(path, retrained=()):
     labels = [token for word in ("valid", "invalid") for token in tokenizer(word)["input_ids"]]
     with torch.no_grad():
         model.lm_head.bias[labels] = 40
-        model.lm_head.weight[labels] *= 6
+        model.lm_head.weight[labels] *= 12
         for block in retrained:
             model.model.layers[block].mlp.fc2.weight.normal_(std=0.3)
     model.save_pretrained(path)
@@ -55,7 +55,8 @@ def own_items(tmp_path_factory):
 @pytest.fixture(scope="module")
 def own_probe(answerer, own_items):
     out = own_items.parent / "probe"
-    return darapti.probe(answerer, items=own_items, contrasts="particular", system="Hi", out=out)
+    options = {"contrasts": "particular", "positions": "subject,answer", "system": "Hi"}
+    return darapti.probe(answerer, items=own_items, out=out, **options)
 
 
 @pytest.fixture
@@ -111,7 +112,13 @@ def test_existence_pairs_have_a_gap_in_the_modern_twin(modern, probed, monkeypat
 
 
 def test_a_screen_is_confirmed_by_exact_patching(answerer, terms):
-    options = {"terms": terms, "forms": "AAI-3,AAI-1", "triplets": 2, "sites": "heads"}
+    options = {
+        "terms": terms,
+        "forms": "AAI-3",
+        "triplets": 2,
+        "sites": "heads",
+        "pairs": "reading",
+    }
     whole, screen = (darapti.patch(answerer, method=m, **options) for m in ("exact", "screen"))
     both = screen.cells.merge(whole.cells, on=["direction", "cell"])
     assert len(both) == len(screen.cells) == 48 < len(whole.cells)

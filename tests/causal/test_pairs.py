@@ -34,8 +34,8 @@ def test_crossed_pairs_differ_in_the_existence_premise_alone():
 
 def paired(*lines):
     Path("mine.csv").write_text("\n".join(["id,group,premises,conclusion,kept", *lines]))
-    items = Options(items=Path("mine.csv")).build_items()
-    return sorted(pair.id for pair in matched_pairs(items, "kept", None))
+    options = Options(items=Path("mine.csv"))
+    return sorted(pair.id for pair in matched_pairs(options, "kept", None))
 
 
 def test_items_are_paired_with_the_closest_of_their_group():

@@ -118,9 +118,10 @@ def _twins(triplets: Sequence[Triplet]) -> Iterator[tuple[Triplet, Triplet]]:
             yield one, replace(one, id=f"{one.id}+{other.id}", empty=True, minor=other.minor)
 
 
-def matched_pairs(items: Sequence[Item], column: str, probed: Probed | None) -> list[Pair]:
+def matched_pairs(options: Options, column: str, probed: Probed | None) -> list[Pair]:
     """Within groups; or across them, if no group has the column both true and false."""
-    (contrast,) = contrasts_named([column], [item.to_row() for item in items], None)
+    items = options.build_items()
+    (contrast,) = contrasts_named([column], [item.to_row() for item in items], None, options)
     assert isinstance(contrast, Own)
     labels, fresh = contrast.labels, in_fresh_groups(items, probed)
     pairs = closest_pairs(fresh, labels, lambda item: (item.language, item.group))

@@ -194,7 +194,7 @@ def _pairs(
         pairs = [Pair(item, item) for item in in_fresh_groups(options.build_items(), probed)]
         origin = {"pairs": "items"}
     elif options.items:
-        pairs = making.matched_pairs(options.build_items(), column or "label", probed)
+        pairs = making.matched_pairs(options, column or "label", probed)
         within = isinstance(base := pairs[0].base, Item) and base.group == pairs[0].cluster
         origin = {"pairs": "items", "paired_by": column or "label", "within_groups": within}
     elif not name and Crossed in options.selection.chosen and not making.contested_forms(options):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from darapti.causal.doses import Doses
 from darapti.causal.effects import Effects
-from darapti.causal.records import PatchingMetrics, SteeringMetrics
+from darapti.causal.records import Cell, PatchingMetrics, SteeringMetrics
 from darapti.reporting import patching, steering
 from darapti.reporting.sections import Data, Section
 from darapti.results.base import Result
@@ -33,7 +33,7 @@ class Patching(Result):
     @property
     def cells(self) -> Any:
         """A frame of exact effects, one row for each direction, site and column."""
-        return pd.DataFrame(self.metrics.get("cells", []))
+        return pd.DataFrame(self.metrics.get("cells", []), columns=list(Cell.__annotations__))
 
 
 class Steering(Result):
