@@ -11,6 +11,7 @@ from typing import Literal
 
 import cyclopts
 import torch
+from calibration import calibration
 from causal import attribute, patch, steer
 from commands import commands
 from interchange import interchange
@@ -24,7 +25,7 @@ BENCHMARKS = {
     for jobs in (
         (score, cache, unshared, capture, replay, generate),
         (probe, memory, patch, attribute, steer, interchange),
-        (translate, finetune, commands),
+        (translate, finetune, commands, calibration),
     )
     for job in jobs
 }

@@ -36,19 +36,23 @@ def group_of(row: Row) -> str:
     return str(row["group" if family_of(row) == "own" else "triplet"])
 
 
-def label_probabilities(rows: Iterable[Row]) -> dict[str, float]:
-    """For each language, the mean probability on the labels where a verdict was read from them."""
-    scored = (r for r in rows if "label_probability" in r and "reply" not in r and r["verdict"])
-    return {
-        language: float(np.mean([row["label_probability"] for row in part]))
-        for language, part in split_by(scored, lambda row: row["language"]).items()
-    }
+def _is_scored(row: Row) -> bool:
+    return row["verdict"] is not None and "reply" not in row
+
+
+def is_unsaid(row: Row) -> bool:
+    """Whether its verdict comes from labels that the model would mostly not have said."""
+    return bool(row.get("label_probability", 1) < LEAST_LABEL_PROBABILITY and _is_scored(row))
 
 
 def unsaid_languages(rows: Iterable[Row]) -> list[str]:
-    """Those whose verdicts come from labels that the model would mostly not have said."""
-    held = label_probabilities(rows)
-    return [language for language in held if held[language] < LEAST_LABEL_PROBABILITY]
+    """Those in which that is so on average."""
+    scored = (row for row in rows if "label_probability" in row and _is_scored(row))
+    return [
+        language
+        for language, part in split_by(scored, lambda row: row["language"]).items()
+        if np.mean([row["label_probability"] for row in part]) < LEAST_LABEL_PROBABILITY
+    ]
 
 
 def unprompted(rows: Iterable[Row]) -> list[Row]:
@@ -78,14 +82,14 @@ class Answers:
     said: Floats
     """1 for valid, 0 for invalid, NaN for no verdict."""
     margin: Floats
-    """NaN unless the verdict was read from the labels."""
+    """NaN unless the verdict was read from labels that held enough."""
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> Self:
         places: dict[Hashable, int] = {}
         pattern = np.array([places.setdefault(Pattern.key(r), len(places)) for r in rows], np.intp)
         patterns = [Pattern.of(rows[first]) for first in np.unique(pattern, return_index=True)[1]]
-        margins = (r.get("margin") if r["verdict"] and "reply" not in r else None for r in rows)
+        margins = (r.get("margin") if _is_scored(r) and not is_unsaid(r) else None for r in rows)
         return cls(
             patterns=patterns,
             rows=np.fromiter(rows, object, len(rows)),
@@ -122,6 +126,9 @@ class Answers:
     def of_kind(self, *kinds: str) -> Self:
         parts = [self._by_kind[kind] for kind in kinds if kind in self._by_kind]
         return self[np.concatenate([np.empty(0, np.intp), *parts])]
+
+    def labels(self, logic: str) -> Floats:
+        return self.each(lambda pattern: getattr(pattern, logic))
 
     @property
     def readable(self) -> Self:

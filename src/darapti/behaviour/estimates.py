@@ -121,16 +121,24 @@ class Estimate:
         self, tests: int = 1, *, within: tuple[float, float] = (-math.inf, math.inf)
     ) -> Interval | None:
         """95%, widened for being one of several `tests`. A single group gives none."""
-        if not math.isfinite(self.value) or self.groups < 2:
+        if math.isnan(half := self._half_width(1 - 0.025 / tests)):
             return None
-        level = 1 - 0.025 / tests
-        normal = float(ndtri(level)) ** 2
+        return [max(self.value - half, within[0]), min(self.value + half, within[1])]
+
+    def exceeds(self, bound: float = 0, *, level: float = 0.025) -> bool:
+        """By a one-sided test. At the default level, that is whether its whole interval does."""
+        return self.value - self._half_width(1 - level) > bound
+
+    def _half_width(self, quantile: float) -> float:
+        if not math.isfinite(self.value) or self.groups < 2:
+            return math.nan
+        normal = float(ndtri(quantile)) ** 2
         across_forms = {s: slope for s, slope in self.slopes.items() if s.forms is not None}
         variance, freedom = _variance([(s.by_group, slope) for s, slope in self.slopes.items()])
-        squared = float(stdtrit(freedom, level)) ** 2 * variance
+        squared = float(stdtrit(freedom, quantile)) ** 2 * variance
         if across_forms:
             variance, freedom = _variance([(s.by_form, slope) for s, slope in across_forms.items()])
-            by_form = float(stdtrit(freedom, level)) ** 2 * variance
+            by_form = float(stdtrit(freedom, quantile)) ** 2 * variance
             twice, _ = _variance([(s.by_both, slope) for s, slope in across_forms.items()])
             squared = max(squared, by_form, squared + by_form - normal * twice)
         # At a ceiling every residual is 0. The rule of three allows for answers that were not
@@ -145,13 +153,7 @@ class Estimate:
             for s, slope in across_forms.items()
             if s.bounded
         )
-        half = math.sqrt(max(squared, least))
-        return [max(self.value - half, within[0]), min(self.value + half, within[1])]
-
-    def exceeds(self, bound: float = 0) -> bool:
-        """Whether the whole interval does."""
-        interval = self.interval()
-        return interval is not None and interval[0] > bound
+        return math.sqrt(max(squared, least))
 
 
 def _variance(parts: list[tuple[_Totals, float]]) -> tuple[float, float]:

@@ -45,7 +45,7 @@ class Figures:
     def paper(self) -> dict[str, Estimate]:
         """Those of Zang et al. Their 24 forms are fixed, so triplets alone are resampled."""
         asked = self.answers.of_kind("valid", "contested")
-        said, modern = asked.said, asked.each(lambda pattern: pattern.modern)
+        said, modern = asked.said, asked.labels("modern")
 
         def right_among(chosen: Floats | np.ndarray) -> Estimate:
             return asked.percent(np.where(chosen & ~np.isnan(said), said == modern, np.nan))

@@ -55,6 +55,11 @@ def learn(features: Truths, yes: Floats, no: Floats, allowed: Sequence[int]) -> 
     conditions = [Condition(feature, true) for feature in allowed for true in (True, False)]
     truths = np.stack([condition.holds(features) for condition in conditions]).astype(float)
     votes, price = yes - no, _PRICE * (yes.sum() + no.sum())
+    # Whole numbers that are too small to outweigh a vote, and that give each rule a score of its
+    # own. So two that tie are one rule in other words, and only the first need stay in the beam.
+    marks = np.random.default_rng(0).integers(-999, 1000, len(votes)) * (yes + no > 0)
+    scale = 1 + abs(marks).sum()
+    votes, price = scale * votes + marks, scale * price
     alone = truths @ votes
     beam, accepted = [LearnedRule(condition) for condition in conditions], truths
     best, record = beam[int(alone.argmax())], alone.max()
@@ -62,7 +67,6 @@ def learn(features: Truths, yes: Floats, no: Floats, allowed: Sequence[int]) -> 
         both = (accepted * votes) @ truths.T
         scores = np.stack([both, (accepted @ votes)[:, None] + alone - both])
         order = np.argsort(-scores, axis=None, kind="stable")
-        # Rules of one score are nearly always one rule in other words, and would crowd the beam.
         order = order[np.unique(-scores.flat[order], return_index=True)[1][:_BEAM]]
         beam = [
             LearnedRule(beam[rule].first, (*beam[rule].rest, (("and", "or")[joint], conditions[c])))

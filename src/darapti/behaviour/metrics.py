@@ -6,7 +6,14 @@ from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
-from darapti.behaviour.answers import Answers, cell_of, unprompted, unsaid_languages, usable
+from darapti.behaviour.answers import (
+    Answers,
+    cell_of,
+    is_unsaid,
+    unprompted,
+    unsaid_languages,
+    usable,
+)
 from darapti.behaviour.answers import split_by as split_by
 from darapti.behaviour.estimates import Estimate, Interval
 from darapti.behaviour.figures import Figures
@@ -15,13 +22,15 @@ from darapti.behaviour.kinds import Row as Row
 from darapti.behaviour.kinds import kind_of as kind_of
 from darapti.behaviour.own import Own, measure_own
 from darapti.behaviour.rules import Ranked, Rule
+from darapti.behaviour.rungs import Status
 from darapti.behaviour.shifts import Difference, difference
-from darapti.behaviour.verdict import Cause, Doubt, Status, Verdict
+from darapti.behaviour.verdict import Cause, Doubt, Verdict
 from darapti.logic.propositions import Logic
 
 PAPER = ("acc_t", "acc_m", "cons", "pre_v", "rec_v", "pre_i", "rec_i")
 _RANGES = {"acc": (0, 100), "pre": (0, 100), "rec": (0, 100), "accept": (0, 100), "auroc": (0, 1)}
 _RANGES |= {"competence": (-100, 100), "existence": (-100, 100)}
+_UNFOUNDED = Doubt("labels", "the labels held under half of its probability")
 
 
 class Effect(TypedDict):
@@ -71,6 +80,7 @@ class Summary(TypedDict):
     intervals: dict[str, Interval | None]
     label_probability: float | None
     unsaid_languages: list[str]
+    unsaid: int
     triplets: int
     paper_forms: int
     rows: int
@@ -133,16 +143,12 @@ def _intervals(estimates: Mapping[str, Estimate]) -> dict[str, Interval | None]:
 
 
 def _summary(rows: Sequence[Row], answers: Answers, rules: Sequence[Rule]) -> Summary:
-    figures, verdict = Figures(answers), Verdict(answers, rules)
-    unsaid = unsaid_languages(rows)
-    if unfounded := bool(unsaid and unsaid_languages(answers.rows)):
-        verdict = Verdict(Answers.of([]))
-    doubt = (
-        Doubt("labels", "the labels held under half of its probability")
-        if unfounded
-        else verdict.doubt
-    )
-    effects = {} if unfounded else figures.import_effects
+    # The paper's figures are of every verdict. The logic and the rules are of the model's own.
+    figures, doubtful = Figures(answers), np.array([is_unsaid(row) for row in answers.rows], bool)
+    unfounded = bool(unsaid_languages(answers.rows))
+    own = Figures(answers[~doubtful & (not unfounded)]) if doubtful.any() else figures
+    verdict, effects = Verdict(own.answers, rules), own.import_effects
+    doubt = _UNFOUNDED if unfounded else verdict.doubt
     hardest = min(effects, key=lambda foil: effects[foil].value, default=None)
     masses = [row["label_probability"] for row in rows if "label_probability" in row]
     summary = {
@@ -155,15 +161,16 @@ def _summary(rows: Sequence[Row], answers: Answers, rules: Sequence[Rule]) -> Su
         "import_effect": effects[hardest].value if hardest else np.nan,
         "hardest_foil": hardest,
         "import_effects": _effects(effects),
-        "margin_import_effects": {} if unfounded else _effects(figures.margin_import_effects),
-        "accept_crossed": {k: e.value for k, e in figures.crossed.items() if e.slopes},
+        "margin_import_effects": _effects(own.margin_import_effects),
+        "accept_crossed": {k: e.value for k, e in own.crossed.items() if e.slopes},
         "rules": verdict.rivals.ranked(),
         "competent": figures.competent,
         **{name: estimate.value for name, estimate in figures.estimates.items()},
         "cons": 100 * float(np.mean(figures.steady)) if figures.steady else np.nan,
         "intervals": _intervals(figures.estimates) | {"import_effect": least_interval(effects)},
         "label_probability": 100 * float(np.mean(masses)) if masses else None,
-        "unsaid_languages": unsaid,
+        "unsaid_languages": unsaid_languages(rows),
+        "unsaid": int(doubtful.sum()),
         "triplets": answers.groups,
         "paper_forms": len(figures.steady),
         "rows": len(rows),

@@ -117,7 +117,7 @@ class Rivals:
 
     def unbeaten_by(self, logic: str) -> Account | None:
         """A rival that the logic is not shown to beat on the items where the two disagree."""
-        labels = self.answers.each(lambda pattern: getattr(pattern, logic))
+        labels = self.answers.labels(logic)
         for account in self.accounts:
             if account.source != "mixed" and (account.source, account.name) != ("logic", logic):
                 disputed = abs(account.predicted - labels) == 1

@@ -125,14 +125,17 @@ def difference(before: Answers, after: Answers, *, across: str | None = None) ->
         competence=_change(b.competence - a.competence),
         stance=_change(b.stance - a.stance),
         matched_stance=_change(moved),
-        stance_differs=abs(moved.value) >= _LEAST_SHIFT
-        and (moved.exceeds(0) or (-1 * moved).exceeds(0)),
+        stance_differs=stances_differ(moved),
         import_effect=_change(min(effects, key=lambda e: abs(e.value), default=Estimate())),
     )
 
 
 def _change(estimate: Estimate) -> Change:
     return Change(change=estimate.value, interval=estimate.interval())
+
+
+def stances_differ(change: Estimate) -> bool:
+    return abs(change.value) >= _LEAST_SHIFT and (change.exceeds(0) or (-1 * change).exceeds(0))
 
 
 def matched_stances(first: Answers, second: Answers) -> tuple[Estimate, Estimate]:

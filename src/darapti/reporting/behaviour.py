@@ -6,7 +6,7 @@ from functools import partial
 from darapti.behaviour.answers import cell_of
 from darapti.behaviour.kinds import family_of
 from darapti.behaviour.metrics import PAPER
-from darapti.behaviour.verdict import RUNGS
+from darapti.behaviour.rungs import RUNGS
 from darapti.reporting import answer_charts, own_items, verdicts
 from darapti.reporting.sections import Chart, Data, Section, Table, browsable, estimate, number
 from darapti.reporting.verdicts import figure_of, has_verdicts

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from darapti.behaviour.figures import LEAST_COMPETENCE
-from darapti.behaviour.verdict import RUNGS
+from darapti.behaviour.rungs import RUNGS
 from darapti.logic.propositions import LOGICS
 from darapti.reporting.sections import Data, counted, estimate, number
 
@@ -173,7 +173,7 @@ def conditions(overall: Data, manifest: Data) -> str:
     """How the model was asked, and which answers were left out."""
     ways: dict[str, list[str]] = {}
     for language, answering in (manifest.get("answering") or {}).items():
-        ways.setdefault(_way(answering), []).append(language)
+        ways.setdefault(_way(answering, overall), []).append(language)
     sentences = [
         f"In {', '.join(languages)}, {way}." if len(ways) > 1 else f"{way[0].upper()}{way[1:]}."
         for way, languages in ways.items()
@@ -182,6 +182,11 @@ def conditions(overall: Data, manifest: Data) -> str:
         sentences.append(
             f"In {', '.join(overall['unsaid_languages'])} the labels held under half of its "
             "probability, so those rows are left out. Ask again with `--prefill` or `--generate`."
+        )
+    if has_verdicts(overall) and overall["unsaid"]:
+        sentences.append(
+            f"In {counted(overall['unsaid'], 'item')} the labels held under half. Those count "
+            "towards no logic, rule or figure from margins."
         )
     if unread := {status: n for status, n in overall["statuses"].items() if status != "ok"}:
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(unread.items()))
@@ -207,8 +212,9 @@ def conditions(overall: Data, manifest: Data) -> str:
     return " ".join(sentences)
 
 
-def _way(answering: Data) -> str:
-    held = f"{number(answering.get('label_probability'), 0)}% of its probability"
+def _way(answering: Data, overall: Data) -> str:
+    share = answering.get("label_probability") or overall["label_probability"]
+    held = f"{number(share, 0)}% of its probability"
     if answering["way"] == "scored":
         return f"the labels were scored, and held {held}"
     if answering["way"] == "prefilled":
