@@ -85,7 +85,10 @@ def test_activations_before_the_subject_have_no_interaction(table):
     assert (result["auroc"], result["found"], result["size"]) == (0.5, False, 0)
 
 
-@pytest.mark.parametrize(("triplets", "forms"), [(12, "crossed"), (8, "crossed:all:chain2")])
+@pytest.mark.parametrize(
+    ("triplets", "forms"),
+    [(12, "crossed"), (30, "crossed"), (8, "crossed:all:chain2"), (5, "crossed:chain1:chain2")],
+)
 def test_no_probe_saw_the_schemas_or_the_terms_that_test_it(triplets, forms):
     sets = Sets.of(crossed(triplets, forms))
     assert set(sets.table.schema[sets.folds >= 0]) == set(sets.table.schema)

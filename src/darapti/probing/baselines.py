@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import config_context
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.linear_model import Ridge
@@ -78,6 +79,7 @@ def _grams(text: str) -> list[str]:
     return grams + [f"~{ending[i : i + 3]}" for i in range(len(ending) - 2)]
 
 
+@config_context(assume_finite=True, skip_parameter_validation=True)
 def _wins(folds: Folds, model: Any, features: Any) -> Floats:
     labels, wins = folds.design.labels, np.full(len(folds.pairs), 0.5, np.float32)
     for fold in folds.folds:

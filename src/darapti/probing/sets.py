@@ -106,7 +106,18 @@ def _dealt(table: Any) -> Any:
     if len(sizes) >= FOLDS and sizes.max() <= len(table) / 3:
         folds = _deal(table, "component")
         return table.assign(schema_fold=folds, group_fold=folds)
-    return table.assign(schema_fold=_deal(table, "schema"), group_fold=_deal(table, "group"))
+    table = table.assign(group_fold=_deal(table, "group"))
+    return table.assign(schema_fold=_follow(table))
+
+
+def _follow(table: Any) -> Any:
+    """Each schema joins the emptiest fold that one of its groups is in, so that it is tested."""
+    options = table.groupby(["chain", "schema"]).group_fold.unique()
+    loads, folds = [0] * FOLDS, {}
+    for (_, schema), own in sorted(options.items(), key=lambda entry: len(entry[1])):
+        folds[schema] = min(sorted(own), key=lambda fold: loads[fold])
+        loads[folds[schema]] += 1
+    return table.schema.map(folds).to_numpy(int)
 
 
 def _deal(table: Any, unit: str) -> Any:
