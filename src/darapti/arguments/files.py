@@ -202,6 +202,9 @@ def _with_formulas(problem: Problem, premises: str, conclusion: str) -> Problem:
 
 def _one_case(found: Sequence[Statement]) -> tuple[Statement, ...]:
     """In FOLIO, names that differ only in letter case are mostly one name, carelessly typed."""
+    words = set(re.findall(r"\w+", " ".join(statement.text for statement in found)))
+    if len(set(map(str.casefold, words))) == len(words):
+        return tuple(found)
     merged = tuple(_first_spellings(found))
     guesses = [new.repairs[-1] for old, new in zip(found, merged, strict=True) if old != new]
     readings = ([s.formula for s in each if s.formula] for each in (found, merged))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from darapti.errors import UserError
 from darapti.logic import dialects, english, passages
@@ -43,6 +43,11 @@ def _places(count: int) -> list[str]:
     return [*(f"premise {i}" for i in range(1, count)), "conclusion"]
 
 
+@lru_cache(maxsize=1024)  # The rows of a story repeat its premises.
+def _statement(place: str, text: str, *, prover9: bool) -> Statement:
+    return Statement.read(place, text, partial(parse, prover9=prover9))
+
+
 def refused(found: Sequence[Statement], cause: str) -> tuple[Statement, ...]:
     """An argument whose formulas are each sound, but in doubt together, fails at its last."""
     return (*found[:-1], Statement("formulas", found[-1].text, failure=cause))
@@ -53,8 +58,7 @@ def statements(texts: Sequence[str]) -> tuple[Statement, ...]:
     if len(texts) > MOST_FORMULAS:
         raise UserError(f"The argument passes the limit of {MOST_FORMULAS:,} formulas.")
     prover9 = dialects.is_prover9(texts)
-    read = partial(Statement.read, reader=partial(parse, prover9=prover9))
-    found = tuple(map(read, _places(len(texts)), texts))
+    found = tuple(map(partial(_statement, prover9=prover9), _places(len(texts)), texts))
     try:
         dialects.require_one_reading(
             [s.formula for s in found if s.formula],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from darapti.arguments.problem import Statement
 from darapti.arguments.remarks import Remark
 from darapti.errors import UserError
 from darapti.logic.notations import NATURAL, NOTATIONS, components, losses
+from darapti.logic.syntax import Formula
 from darapti.tables import column_name
 
 
@@ -45,24 +47,34 @@ class Translation:
 
     def _add(self, where: str, statements: Sequence[Statement]) -> dict[str, list[str]]:
         """Each statement in each simple notation, or blank."""
-        simple = dict.fromkeys(n for name in self.notations for n in components(name))
-        written: dict[str, list[str]] = {name: [] for name in simple if name != NATURAL}
+        parts = (part for name in self.notations for part in components(name))
+        simple = tuple(name for name in dict.fromkeys(parts) if name != NATURAL)
+        written: dict[str, list[str]] = {name: [] for name in simple}
         for statement in statements:
+            texts, causes = _written(statement.formula, simple)
+            for name, text in zip(simple, texts, strict=True):
+                written[name].append(text)
             failures = remarks.failures(where, [statement])
-            for name, texts in written.items():
-                try:
-                    texts.append(
-                        NOTATIONS[name].write(statement.formula) if statement.formula else ""
-                    )
-                except UserError as error:
-                    texts.append("")
-                    failures.append(Remark(where, statement.place, str(error)))
+            failures += [Remark(where, statement.place, cause) for cause in causes]
             # A formula that the file lacks is listed, but is none of its formulas.
             self.formulas += bool(statement.text)
             self.failed += bool(statement.text and failures)
             self.failures += failures
         self.repairs += remarks.repairs(where, statements)
         return written
+
+
+@lru_cache(maxsize=1024)  # The rows of a story repeat its premises.
+def _written(formula: Formula | None, notations: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Its text in each notation, and why any is blank."""
+    texts, causes = [], []
+    for name in notations:
+        try:
+            texts.append(NOTATIONS[name].write(formula) if formula else "")
+        except UserError as error:
+            texts.append("")
+            causes.append(str(error))
+    return texts, causes
 
 
 def _joined(between: str, texts: Sequence[str]) -> str:

@@ -5,7 +5,6 @@ A text that could be meant in several ways is read only if all of them are prove
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
@@ -30,7 +29,7 @@ class Parsed:
     repairs: tuple[str, ...] = ()
 
 
-@lru_cache(maxsize=1024)  # The rows of a story repeat its premises.
+@lru_cache(maxsize=1024)
 def parse(text: str, prover9: bool = False) -> Parsed:
     """In `prover9`, a formula without quantifiers holds for all values of u to z."""
     found, end = tokens(text), Token("", len(text.rstrip()) + 1)
@@ -43,10 +42,7 @@ def parse(text: str, prover9: bool = False) -> Parsed:
     found.append(end)
     levels = _levels(found)
     if levels[-1] or min(levels) < 0:
-        readings = _rebracketed(found, levels)
-        first = readings[0]
-        if not _agree([reading.formula for reading in readings]):
-            raise _unbalanced(found, levels)
+        first = _rebracketed(found, levels)
         repairs.append("balanced the brackets")
     else:
         first = _read(found)
@@ -68,11 +64,6 @@ def _levels(found: Sequence[Token]) -> list[int]:
     return list(accumulate((token.text == "(") - (token.text == ")") for token in found))
 
 
-def _agree(readings: Sequence[Formula]) -> bool:
-    first, *others = dict.fromkeys(readings)
-    return len(others) < _MOST_READINGS and all(equivalent(first, other) for other in others)
-
-
 def _read(found: Sequence[Token]) -> Parsed:
     """With balanced brackets. Scope and commas may still be in doubt."""
     reader = Reader(found)
@@ -85,7 +76,7 @@ def _read(found: Sequence[Token]) -> Parsed:
         for name in sorted(loose):
             narrow = Quantified("forall", name, narrow)
             repairs.append(f"widened the scope of {name}")
-        if _loose(formula, found) or not _agree([formula, narrow]):
+        if _loose(formula, found) or not equivalent(formula, narrow):
             raise FormulaError(
                 f"the scope of {doubtful[0].variables[0]} is in doubt. Put all that the quantifier "
                 "governs in one pair of brackets.",
@@ -106,24 +97,40 @@ def _loose(formula: Formula, found: Sequence[Token]) -> frozenset[str]:
     return free_names(formula) & {name for token in found for name in token.variables}
 
 
-def _rebracketed(found: list[Token], levels: list[int]) -> list[Parsed]:
-    """Every reading that one bracket more or less gives, if it leaves no variable outside."""
-    readings = []
+def _rebracketed(found: list[Token], levels: list[int]) -> Parsed:
+    """What every mending by one bracket means, of those that leave no variable outside."""
     is_cut_off = found[-2].text == "("
-    if abs(levels[-1]) == 1 and len(found) <= _MOST_TOKENS_REPAIRED and not is_cut_off:
-        for mended in _mendings(found, *(("(", ")") if levels[-1] > 0 else (")", "("))):
-            with suppress(FormulaError):
-                if not _loose(Reader(mended).whole(), mended):
-                    readings.append(mended)
+    if abs(levels[-1]) != 1 or len(found) > _MOST_TOKENS_REPAIRED or is_cut_off:
+        raise _unbalanced(found, levels)
+    readings: dict[Formula, Parsed] = {}
+    for mended in _mendings(found, *("()" if levels[-1] > 0 else ")(")):
+        try:
+            narrow = Reader(mended).whole()
+        except FormulaError:
+            continue
+        has_dots = any(token.may_be_wide for token in mended)
+        if _loose(narrow, mended) or (narrow in readings and not has_dots):
+            continue
+        reading = _read(mended)
+        if len(readings) == _MOST_READINGS or not equivalent(next(iter(readings), narrow), narrow):
+            raise _unbalanced(found, levels)
+        readings.setdefault(narrow, reading)
     if not readings:
         raise _unbalanced(found, levels)
-    return list(map(_read, readings))
+    return next(iter(readings.values()))
 
 
 def _mendings(found: list[Token], spare: str, lacking: str) -> Iterator[list[Token]]:
     for at, token in enumerate(found):
-        yield [*found[:at], Token(lacking, token.position), *found[at:]]
-        if token.text == spare:
+        # A bracket closes only after a formula, and opens only before one or its arguments.
+        before = found[at - 1]
+        if lacking == ")":
+            fits = (before.is_name or before.text == ")") and token.text not in ("(", ")")
+        else:
+            fits = before.text not in ("(", ")") and token.text not in (",", ")")
+        if fits:
+            yield [*found[:at], Token(lacking, token.position), *found[at:]]
+        if token.text == spare and before.text != spare:
             yield [*found[:at], *found[at + 1 :]]
 
 

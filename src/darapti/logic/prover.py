@@ -37,6 +37,8 @@ def prove_both(
 
 def equivalent(first: Formula, second: Formula, seconds: float = 2.0) -> bool:
     """Whether they are proved to hold in the same structures."""
+    if first == second:
+        return True
     script = _Script()
     differ = script.term(Binary("xor", first, second))
     return _satisfiable(f"{script.declarations()}(assert {differ})", seconds) is False
