@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from darapti.behaviour.features import Argument
@@ -34,6 +34,8 @@ CASES = {
     "broken-subject": "broken chain, asserted term on the subject's side",
     "broken-other": "broken chain, asserted term on the other side",
 }
+# The cells of a run ask the same arguments, whose features are then found once.
+_shared = lru_cache(maxsize=8192)(Argument)
 _VALID_MOODS = {form.mood for form in forms_in("valid")}
 
 
@@ -109,7 +111,7 @@ def _argument(row: Row) -> Argument | None:
         item = Item.from_row(row)
         assert isinstance(item, Categorical)
         *premises, conclusion = (sentence.proposition for sentence in item.argument)
-        return Argument(tuple(premises), conclusion, *labels, bool(row["empty"]))
+        return _shared(tuple(premises), conclusion, *labels, bool(row["empty"]))
     try:
         parsed = read(row["premises"], row["conclusion"])
     except UserError:  # The prover labels formulas too.

@@ -68,7 +68,7 @@ def status(answers: Answers, logic: Logic, rung: str) -> Status:
     asked = answers.of_kind(*(kind for kinds in cells.values() for kind in kinds))
     valid, invalid = (asked[asked.labels(logic) == label] for label in (1, 0))
     shown = (valid.percent(valid.said) - invalid.percent(invalid.said)).exceeds(0)
-    right = all(np.mean(part.said == label) >= _needed(part) for _, part, label in parts)
+    right = all(_mostly(part, label) for _, part, label in parts)
     return "passed" if shown and right else "unclear"
 
 
@@ -97,9 +97,10 @@ def _said(name: str, part: Answers, logic: Logic, label: bool) -> str:
     )
 
 
-def _needed(part: Answers) -> float:
-    """The share of a cell's verdicts that must be right."""
-    return 2 / 3 if len(part) < 50 else 3 / 4
+def _mostly(part: Answers, label: bool) -> bool:
+    """Whether enough of a cell's verdicts are right. A small cell is allowed more for chance."""
+    right = float(np.mean(part.said == label))
+    return right >= 2 / 3 if len(part) < 100 else right > 3 / 4
 
 
 def _worst_cell(answers: Answers, logic: Logic, cells: Cells) -> str | None:
@@ -108,7 +109,7 @@ def _worst_cell(answers: Answers, logic: Logic, cells: Cells) -> str | None:
         right = float(np.mean(part.said == label))
         # Where a cell has two forms, the quirk of one must not fail it.
         few = len(np.unique(part.form)) < _LEAST_FORMS
-        if right < (1 / 3 if few else _needed(part)):
+        if right < 1 / 3 or not (few or _mostly(part, label)):
             failed.append((right, _said(name, part, logic, label)))
     return min(failed)[1] if failed else None
 
