@@ -1,104 +1,19 @@
 """`compare`: behaviour and directions across runs."""
 
-import os
-from collections.abc import Callable, Sequence
-from itertools import combinations
 from pathlib import Path
 
-from darapti.arguments import metrics as problem_metrics
-from darapti.behaviour.metrics import measure
-from darapti.behaviour.shifts import shifts
-from darapti.errors import UserError
 from darapti.results.base import Result
 from darapti.results.comparison import Comparison
-from darapti.results.labelling import Labelling
-from darapti.runs.folder import Folder, Row, digest
-
-# What may tell apart two runs of one name, in the order that it is tried.
-_SETTINGS = ("revision", "notation", "prompt", "wording", "languages", "dtype", "seed")
-_CAUSAL = ("patching", "steering")
+from darapti.rows import digest
+from darapti.runs.folder import Folder
+from darapti.studies.comparing import require_comparable, save_comparison
 
 
 def compare(*runs: str | Path | Result, out: str | Path | None = None) -> Comparison:
     """Set runs side by side. No model is loaded."""
     folders = [Folder(Path(run)) for run in runs]
-    if len({folder.path.resolve() for folder in folders}) < max(2, len(folders)):
-        raise UserError("Name at least two runs to compare, each once.")
-    for folder in folders:
-        if (kind := folder.manifest["kind"]) not in ("benchmark", "arguments", *_CAUSAL):
-            raise UserError(f"{folder.path} holds a {kind}. Name the runs of single models.")
+    require_comparable(folders)
     identity = {"kind": "comparison", "runs": [digest(folder.manifest) for folder in folders]}
     with Folder.claim(out, "comparison", identity) as folder:
-        folder.write_json("comparison.json", comparison(folders, folder))
+        save_comparison(folder, folders)
         return Comparison.finish(folder)
-
-
-def comparison(folders: Sequence[Folder], home: Folder) -> Row:
-    def link(folder: Folder) -> Row:
-        path = os.path.relpath(folder.path.resolve(), home.path.resolve())
-        return {"path": path, "manifest": folder.manifest}
-
-    causal = [
-        {**link(folder), "metrics": folder.read_json("metrics.json")}
-        for folder in folders
-        if folder.manifest["kind"] in _CAUSAL
-    ]
-    labelled = _arguments([f for f in folders if f.manifest["kind"] == "arguments"], link)
-    folders = [folder for folder in folders if folder.manifest["kind"] == "benchmark"]
-    names = _names(folders)
-    rows = [folder.rows() for folder in folders]
-    runs = []
-    for name, folder, own in zip(names, folders, rows, strict=True):
-        if not own:
-            raise UserError(f"{folder.path} has no rows yet. Run its command again.")
-        runs.append(
-            {
-                "name": name,
-                **link(folder),
-                "metrics": measure(own),
-                "probes": folder.read_json("probes.json") if folder.has("probes.json") else None,
-            }
-        )
-    moved = shifts(dict(zip(names, rows, strict=True)))
-    probed = [(run["name"], f) for run, f in zip(runs, folders, strict=True) if run["probes"]]
-    directions: Row = {}
-    if len(probed) > 1:
-        from darapti.probing.comparison import compare_directions
-
-        directions = compare_directions(dict(probed))
-    return {"runs": runs, "shifts": moved, "directions": directions, "causal": causal, **labelled}
-
-
-def _arguments(folders: Sequence[Folder], link: Callable[[Folder], Row]) -> Row:
-    """Runs on one set of arguments are also compared pair by pair, a condition at a time."""
-    names, results = _names(folders), [Labelling(folder.path) for folder in folders]
-    runs = [
-        {**result.summary, "name": name, **link(folder)}
-        for name, result, folder in zip(names, results, folders, strict=True)
-    ]
-    rows = [folder.rows() for folder in folders]
-    changes = [
-        {"from": names[a], "to": names[b], **change}
-        for a, b in combinations(range(len(runs)), 2)
-        if results[a].asked == results[b].asked
-        for change in problem_metrics.between(rows[a], rows[b])
-    ]
-    return {"arguments": runs, "argument_changes": changes} if runs else {}
-
-
-def _names(folders: Sequence[Folder]) -> list[str]:
-    manifests = [folder.manifest for folder in folders]
-    names = []
-    for own in manifests:
-        alike = [manifest for manifest in manifests if manifest["name"] == own["name"]]
-        details = [
-            f"{key} {','.join(value) if isinstance(value, list) else str(value)[:12]}"
-            for key in _SETTINGS
-            if any(other.get(key) != (value := own.get(key)) for other in alike)
-            and value is not None
-        ]
-        names.append(own["name"] + (f" ({', '.join(details)})" if details else ""))
-    return [
-        name if names.count(name) == 1 else f"{name} [{i + 1}: {folders[i].path.resolve().name}]"
-        for i, name in enumerate(names)
-    ]

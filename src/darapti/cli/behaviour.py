@@ -14,6 +14,9 @@ from darapti.stimuli.options import ItemOptions
 @app.command(sort_key=0)
 def study(
     *models: str,
+    contrasts: str | None = None,
+    sites: str = "resid",
+    positions: str | None = None,
     same_text: bool = False,
     dry_run: bool = False,
     output: Output = OUTPUT,
@@ -21,19 +24,24 @@ def study(
 ) -> None:
     """Evaluate, probe, compare and intervene on a set of checkpoints, in one report.
 
-    By default SmolLM2-135M and its Instruct checkpoint, on 12 English triplets.
+    By default SmolLM2-135M and its Instruct checkpoint, on 12 English triplets; 8 if any
+    model writes its replies.
 
     Args:
         models: Hugging Face names or folders, as NAME[@REVISION][:base|:instruct|:thinking]; or
             a family, such as qwen3-8b, gemma3-4b, llama3-8b or smollm2-360m.
+        contrasts: What to probe for: those of `probe`, or true-or-false columns of --items.
+        sites: Where to probe: resid, attn, mlp, heads, or names of sites.
+        positions: At which tokens to probe. By default each contrast's own.
         same_text: Give every checkpoint the base model's prompt, not its own template.
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
+    chosen = {"contrasts": contrasts, "sites": sites, "positions": positions, "same_text": same_text}
     if dry_run:
         from darapti.api.study import dry_run_study
 
-        return show(dry_run_study(models, given(options), same_text=same_text), output.json)
-    show(darapti.study(*models, out=output.out, same_text=same_text, **given(options)), output.json)
+        return show(dry_run_study(*models, **chosen | given(options)), output.json)
+    show(darapti.study(*models, out=output.out, **chosen | given(options)), output.json)
 
 
 @app.command(sort_key=1)

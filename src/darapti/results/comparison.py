@@ -47,7 +47,8 @@ class Comparison(Result):
             )
 
     def _rows_of(self, run: Data) -> list[Row]:
-        return Folder(Folder(self.path).home / run["path"]).rows()
+        """Those that were compared, if the run has grown since."""
+        return Folder(Folder(self.path).home / run["path"]).rows()[: run.get("rows")]
 
     @cached_property
     def _own(self) -> list[Section]:

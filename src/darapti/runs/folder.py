@@ -33,8 +33,8 @@ def failed(row: Row) -> bool:
     return row.get("status") == "error" and not row.get("refused")
 
 
-def slug(name: str) -> str:
-    return re.sub(r"[^\w.]+", "-", name).strip("-.")[:80]
+def slug(name: str, most: int = 80) -> str:
+    return re.sub(r"[^\w.]+", "-", name).strip("-.")[:most]
 
 
 def remove_drawings(path: Path) -> None:

@@ -1,0 +1,111 @@
+"""What comparison.json holds: runs side by side. No model is loaded."""
+
+import os
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from pathlib import Path
+
+from darapti.arguments import metrics as problem_metrics
+from darapti.behaviour.metrics import measure
+from darapti.behaviour.shifts import shifts
+from darapti.errors import UserError
+from darapti.results.base import Result
+from darapti.results.comparison import Comparison
+from darapti.results.labelling import Labelling
+from darapti.runs.folder import Folder
+from darapti.rows import Row, plain
+from darapti.progress import note
+from darapti.runs.resuming import Unfinished
+from darapti.results.opening import load
+
+# What may tell apart two runs of one name, in the order that it is tried.
+_SETTINGS = ("revision", "notation", "prompt", "wording", "languages", "dtype", "seed", "system", "prefill")
+_CAUSAL = ("patching", "steering", "interchange", "transplant")
+
+
+def require_comparable(folders: Sequence[Folder]) -> None:
+    if len({folder.path.resolve() for folder in folders}) < max(2, len(folders)):
+        raise UserError("Name at least two runs to compare, each once.")
+    for folder in folders:
+        if (kind := folder.manifest["kind"]) not in ("benchmark", "arguments", *_CAUSAL):
+            raise UserError(f"{folder.path} holds a {kind}. Name the runs of single models.")
+        if Unfinished.of(folder, folder.rows()):
+            raise UserError(f"{folder.path} is unfinished. Run its command again to resume it.")
+
+
+def save_comparison(home: Folder, folders: Sequence[Folder], **more: object) -> None:
+    """An earlier comparison that says something else is set aside, with its report."""
+    data = plain(_comparison(folders, home) | more)
+    if home.has("comparison.json") and home.read_json("comparison.json") != data:
+        note(f"The earlier comparison is kept in {home.keep_analysis()}.")
+    home.write_json("comparison.json", data)
+
+
+def _comparison(folders: Sequence[Folder], home: Folder) -> Row:
+    def link(folder: Folder) -> Row:
+        path = os.path.relpath(folder.path.resolve(), home.path.resolve())
+        return {"path": path, "manifest": folder.manifest}
+
+    causal = [
+        {**link(folder), "metrics": load(folder.path).metrics}
+        for folder in folders
+        if folder.manifest["kind"] in _CAUSAL
+    ]
+    labelled = _arguments([f for f in folders if f.manifest["kind"] == "arguments"], link)
+    folders = [folder for folder in folders if folder.manifest["kind"] == "benchmark"]
+    names = _names(folders)
+    rows = [folder.rows() for folder in folders]
+    runs = []
+    for name, folder, own in zip(names, folders, rows, strict=True):
+        runs.append(
+            {
+                "name": name,
+                **link(folder),
+                "rows": len(own),
+                "metrics": measure(own),
+                "probes": folder.read_json("probes.json") if folder.has("probes.json") else None,
+            }
+        )
+    moved = shifts(dict(zip(names, rows, strict=True)))
+    probed = [(run["name"], f) for run, f in zip(runs, folders, strict=True) if run["probes"]]
+    directions: Row = {}
+    if len(probed) > 1:
+        from darapti.probing.comparison import compare_directions
+
+        directions = compare_directions(dict(probed))
+    return {"runs": runs, "shifts": moved, "directions": directions, "causal": causal, **labelled}
+
+
+def _arguments(folders: Sequence[Folder], link: Callable[[Folder], Row]) -> Row:
+    """Runs on one set of arguments are also compared pair by pair, a condition at a time."""
+    names, results = _names(folders), [Labelling(folder.path) for folder in folders]
+    runs = [
+        {**result.summary, "name": name, **link(folder)}
+        for name, result, folder in zip(names, results, folders, strict=True)
+    ]
+    rows = [folder.rows() for folder in folders]
+    changes = [
+        {"from": names[a], "to": names[b], **change}
+        for a, b in combinations(range(len(runs)), 2)
+        if results[a].asked == results[b].asked
+        for change in problem_metrics.between(rows[a], rows[b])
+    ]
+    return {"arguments": runs, "argument_changes": changes} if runs else {}
+
+
+def _names(folders: Sequence[Folder]) -> list[str]:
+    manifests = [folder.manifest for folder in folders]
+    names = []
+    for own in manifests:
+        alike = [manifest for manifest in manifests if manifest["name"] == own["name"]]
+        details = [
+            f"{key} {','.join(value) if isinstance(value, list) else str(value)[:12]}"
+            for key in _SETTINGS
+            if any(other.get(key) != (value := own.get(key)) for other in alike)
+            and value is not None
+        ]
+        names.append(own["name"] + (f" ({', '.join(details)})" if details else ""))
+    return [
+        name if names.count(name) == 1 else f"{name} [{i + 1}: {folders[i].path.resolve().name}]"
+        for i, name in enumerate(names)
+    ]
