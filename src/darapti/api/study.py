@@ -28,7 +28,9 @@ def study(
 
     With `same_text`, every checkpoint gets the base model's prompt, in place of its own template.
     """
-    probing = partial(Plan.of, contrasts=contrasts, sites=sites, positions=positions, answer_all=True)
+    probing = partial(
+        Plan.of, contrasts=contrasts, sites=sites, positions=positions, answer_all=True
+    )
     plans = plan_study(models, options, out, probing, same_text=same_text)
     with Folder.claim(out, "study", study_identity(plans, out)) as folder:
         studied = []
@@ -51,6 +53,8 @@ def dry_run_study(
     **options: Any,
 ) -> Costs:
     """What evaluating and probing would cost. The causal tests depend on what those find."""
-    probing = partial(Plan.of, contrasts=contrasts, sites=sites, positions=positions, answer_all=True)
+    probing = partial(
+        Plan.of, contrasts=contrasts, sites=sites, positions=positions, answer_all=True
+    )
     plans = plan_study(models, options, None, probing, same_text=same_text, looks=False)
     return Costs([cost for plan in plans for cost in plan.costs().models])

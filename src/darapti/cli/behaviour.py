@@ -36,7 +36,12 @@ def study(
         same_text: Give every checkpoint the base model's prompt, not its own template.
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
-    chosen = {"contrasts": contrasts, "sites": sites, "positions": positions, "same_text": same_text}
+    chosen: dict[str, Any] = {
+        "contrasts": contrasts,
+        "sites": sites,
+        "positions": positions,
+        "same_text": same_text,
+    }
     if dry_run:
         from darapti.api.study import dry_run_study
 

@@ -9,12 +9,25 @@ import pandas as pd
 from darapti.behaviour.metrics import measure
 from darapti.behaviour.shifts import shifts
 from darapti.errors import UserError
-from darapti.reporting import arguments, comparison, directions, existence, page
+from darapti.reporting import (
+    arguments,
+    comparison,
+    directions,
+    existence,
+    interchange,
+    page,
+    transplant,
+)
 from darapti.reporting.sections import Data, Section
 from darapti.results.base import Result
 from darapti.results.causal import causal_section
 from darapti.results.evaluation import run_sections
 from darapti.runs.folder import Folder, Row
+
+
+def _test_section(manifest: Data, metrics: Data) -> Section:
+    own = {"interchange": interchange.section, "transplant": transplant.section}
+    return own.get(manifest["kind"], causal_section)(manifest, metrics)
 
 
 class Comparison(Result):
@@ -24,8 +37,15 @@ class Comparison(Result):
         """Answers are measured afresh, as those of a single run are."""
         data = Folder(self.path).read_json("comparison.json")
         rows = {run["name"]: self._rows_of(run) for run in data["runs"]}
-        runs = [run | {"metrics": measure(rows[run["name"]])} for run in data["runs"]]
-        return data | {"runs": runs, "shifts": shifts(rows)}
+        answered = {name: own for name, own in rows.items() if own}
+        measured = {name: measure(own) for name, own in answered.items()}
+        runs = [run | {"metrics": measured.get(run["name"])} for run in data["runs"]]
+        return data | {"runs": runs, "shifts": shifts(answered)}
+
+    @property
+    def _answered(self) -> list[Data]:
+        """A run that was only probed has no answers."""
+        return [run for run in self.metrics["runs"] if run["metrics"]]
 
     @property
     def rows(self) -> Any:
@@ -59,26 +79,29 @@ class Comparison(Result):
         data = self.metrics
         skipped = data.get("skipped")
         found = [
-            existence.section(data),
-            comparison.answers(data) if data["runs"] else None,
+            comparison.answers(data | {"runs": self._answered}) if self._answered else None,
             data.get("arguments")
             and arguments.section(data["arguments"], data["argument_changes"]),
             directions.directions(data),
-            *(causal_section(run["manifest"], run["metrics"]) for run in data["causal"]),
+            *(_test_section(run["manifest"], run["metrics"]) for run in data["causal"]),
             directions.steering_table(data["causal"]),
             Section("Causal tests left out", skipped) if skipped else None,
         ]
         return [section for section in found if section]
 
+    @cached_property
+    def _headline(self) -> list[Section]:
+        return list(filter(None, [existence.section(self.metrics)]))
+
     @property
     def sections(self) -> list[Section]:
-        return self._compared + self._own
+        return self._headline + self._compared + self._own
 
     def _finding(self) -> list[str]:
-        """One paragraph for each model, and then the comparisons."""
-        own = (" ".join(section.findings) for section in self._own if section.findings)
+        """The answer for every checkpoint, a paragraph for each, and then the comparisons."""
+        first = (" ".join(s.findings) for s in self._headline + self._own if s.findings)
         compared = (text for section in self._compared for text in section.findings)
-        return [*own, *compared, *comparison.advice(self.metrics["runs"])]
+        return [*first, *compared, *comparison.advice(self._answered)]
 
     def to_dict(self) -> Row:
         return {"finding": self.finding, **self.metrics}

@@ -1,4 +1,4 @@
-"""The interventions of a study: each where its result could mean something, and why not elsewhere."""
+"""The interventions of a study: each is run where its result could mean something."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,11 +15,14 @@ from darapti.causal.steer_plan import SteerPlan
 from darapti.errors import OutOfMemory, UserError
 from darapti.probing.probed import Probed
 from darapti.probing.records import HEADLINE, scanned
+from darapti.probing.stored import read_probes
 from darapti.results.base import Result
 from darapti.results.probing import Probing
 from darapti.rows import digest
-from darapti.runs.folder import slug
+from darapti.runs.folder import Folder, slug
 from darapti.studies.plan import without_replies
+
+_OWN_STEERED = 96
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,10 @@ class Studied:
     @cached_property
     def probed(self) -> dict[str, Probed]:
         """By contrast, those that have directions."""
-        return {name: Probed.open(self.run, name) for name in scanned(self.run.analysis)}
+        return {
+            name: Probed.open(self.run, name)
+            for name in scanned(read_probes(Folder(self.run.path)))
+        }
 
     @property
     def has_own_items(self) -> bool:
@@ -98,7 +104,9 @@ class CausalTests:
             wanted = probed.contrast == "existence" and probed.found and target.is_competent
         if wanted:
             name = _by("steer", target, source, probed)
-            self._try(name, lambda out: run_steer(SteerPlan.of(target.intervened, probed), out))
+            limit = _OWN_STEERED if target.has_own_items else None
+            plan = partial(SteerPlan.of, target.intervened, probed, limit=limit)
+            self._try(name, lambda out: run_steer(plan(), out))
 
     def _patch(self, target: Studied) -> None:
         name, plan = target.run.path.name, partial(PatchPlan.of, target.intervened)
@@ -123,7 +131,8 @@ class CausalTests:
             transplant = partial(run_transplant, earlier.intervened, later.intervened, None)
             self._try(f"transplant-{names}", transplant)
         if earlier.is_competent and later.is_competent:
-            plan = partial(PatchPlan.of, earlier.intervened, source=later.intervened)
+            pairs = "crossed" if later.heeds_import != earlier.heeds_import else None
+            plan = partial(PatchPlan.of, earlier.intervened, source=later.intervened, pairs=pairs)
             self._try(f"patch-{names}", lambda out: run_patch(plan(), out))
 
     def _try(self, name: str, test: Callable[[Path], Result]) -> None:

@@ -3,23 +3,30 @@
 import os
 from collections.abc import Callable, Sequence
 from itertools import combinations
-from pathlib import Path
 
 from darapti.arguments import metrics as problem_metrics
 from darapti.behaviour.metrics import measure
 from darapti.behaviour.shifts import shifts
 from darapti.errors import UserError
-from darapti.results.base import Result
-from darapti.results.comparison import Comparison
-from darapti.results.labelling import Labelling
-from darapti.runs.folder import Folder
-from darapti.rows import Row, plain
 from darapti.progress import note
-from darapti.runs.resuming import Unfinished
+from darapti.results.labelling import Labelling
 from darapti.results.opening import load
+from darapti.rows import Row, plain
+from darapti.runs.folder import Folder
+from darapti.runs.resuming import Unfinished
 
 # What may tell apart two runs of one name, in the order that it is tried.
-_SETTINGS = ("revision", "notation", "prompt", "wording", "languages", "dtype", "seed", "system", "prefill")
+_SETTINGS = (
+    "revision",
+    "notation",
+    "prompt",
+    "wording",
+    "languages",
+    "dtype",
+    "seed",
+    "system",
+    "prefill",
+)
 _CAUSAL = ("patching", "steering", "interchange", "transplant")
 
 
@@ -55,24 +62,23 @@ def _comparison(folders: Sequence[Folder], home: Folder) -> Row:
     folders = [folder for folder in folders if folder.manifest["kind"] == "benchmark"]
     names = _names(folders)
     rows = [folder.rows() for folder in folders]
-    runs = []
-    for name, folder, own in zip(names, folders, rows, strict=True):
-        runs.append(
-            {
-                "name": name,
-                **link(folder),
-                "rows": len(own),
-                "metrics": measure(own),
-                "probes": folder.read_json("probes.json") if folder.has("probes.json") else None,
-            }
-        )
-    moved = shifts(dict(zip(names, rows, strict=True)))
+    runs = [
+        {
+            "name": name,
+            **link(folder),
+            "rows": len(own),
+            "metrics": measure(own) if own else None,
+            "probes": folder.read_json("probes.json") if folder.has("probes.json") else None,
+        }
+        for name, folder, own in zip(names, folders, rows, strict=True)
+    ]
+    moved = shifts({name: own for name, own in zip(names, rows, strict=True) if own})
     probed = [(run["name"], f) for run, f in zip(runs, folders, strict=True) if run["probes"]]
     directions: Row = {}
     if len(probed) > 1:
         from darapti.probing.comparison import compare_directions
 
-        directions = compare_directions(dict(probed))
+        directions = dict(compare_directions(dict(probed)))
     return {"runs": runs, "shifts": moved, "directions": directions, "causal": causal, **labelled}
 
 

@@ -1,17 +1,13 @@
 """`interchange`, as a user runs it."""
 
-import json
-import shutil
 from pathlib import Path
 
 import pytest
 import tiny
-import torch
 
 import darapti
 from darapti.asking.local import Local
 from darapti.causal.interchange.runner import Runner
-
 
 
 @pytest.fixture(scope="module")
