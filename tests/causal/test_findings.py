@@ -69,13 +69,16 @@ def test_pairs_whose_trace_is_empty_are_set_aside(opener, closer):
     assert "nothing of its thinking" in said(PATCHED, patched(traced("y", "", 1), mode="thinking"))
 
 
-def steered(own, random, *, off_from=9):
+def steered(own, random, *, off_from=9, moved="AAI-3"):
     """A margin of -1 that each direction moves by its slope, on the contested form alone."""
     slopes = {None: own} | dict.fromkeys(range(19), random)
     doses = [(who, dose) for who in slopes for dose in (0, -4, -1, 1, 4) if dose or who is None]
     rows = [{"id": "ordinary-text", "kl": {condition_name(None, d): 0.01 for d in (-1, 1)}}]
     for item in build_items(map(tiny.triplet, range(4)), "AAA-1,AAI-2,AAI-3"):
-        moves, row = "AAI-3" in item.id, item.to_row() | {"label_probability": 0.9}
+        moves, row = (
+            moved in item.id,
+            item.to_row() | {"label_probability": 0.9 if off_from else 0.1},
+        )
         row["margins"] = {condition_name(w, d): -1 + moves * slopes[w] * d for w, d in doses}
         row["label_probabilities"] = {
             condition_name(who, dose): 0.1 if abs(dose) >= off_from else 0.9 for who, dose in doses
@@ -97,6 +100,11 @@ def test_steering_is_judged_against_random_directions_and_never_called_used(own,
     metrics = steered(own, random)
     assert expected in said(STEERED, metrics) and metrics["used"] is None
     assert "used" not in said(STEERED, metrics | {"used": True})
+
+
+def test_a_push_on_every_answer_is_told_from_one_on_the_contested_items():
+    assert "does not single out" in said(STEERED, steered(2, 0.1, moved="A"))
+    assert "does not single out" not in said(STEERED, steered(2, 0.1))
 
 
 def test_a_dose_that_leaves_the_labels_gives_no_verdicts():

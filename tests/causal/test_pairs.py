@@ -49,6 +49,15 @@ def test_items_are_paired_with_the_closest_of_their_group():
     ) == ["cat>cats", "owl>owls"]
 
 
+def test_a_file_without_groups_is_paired_throughout():
+    assert paired(
+        "owl,,All owls hoot.,Some owls hoot.,true",
+        "same,,All owls hoot.,Some owls hoot.,false",
+        "cat,,All cats purr.,Some cats purr.,true",
+        "cats,,No cats purr.,Some cats purr.,false",
+    ) == ["cat>cats", "owl>same"]
+
+
 def test_where_no_group_has_both_classes_they_are_paired_across_groups():
     assert paired(
         "owl,1,All owls hoot.,Some owls hoot.,true",

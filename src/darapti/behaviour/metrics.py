@@ -132,10 +132,10 @@ def stance_of(rows: Sequence[Row]) -> dict[str, Any]:
         "existence_gap": figures.existence_gap,
     }
     values = {name: estimate.value for name, estimate in estimates.items()}
-    return {**values, "intervals": _intervals(estimates)}
+    return {**values, "intervals": intervals_of(estimates)}
 
 
-def _intervals(estimates: Mapping[str, Estimate]) -> dict[str, Interval | None]:
+def intervals_of(estimates: Mapping[str, Estimate]) -> dict[str, Interval | None]:
     return {
         name: estimate.interval(within=_RANGES.get(name.partition("_")[0], (-np.inf, np.inf)))
         for name, estimate in estimates.items()
@@ -167,7 +167,7 @@ def _summary(rows: Sequence[Row], answers: Answers, rules: Sequence[Rule]) -> Su
         "competent": figures.competent,
         **{name: estimate.value for name, estimate in figures.estimates.items()},
         "cons": 100 * float(np.mean(figures.steady)) if figures.steady else np.nan,
-        "intervals": _intervals(figures.estimates) | {"import_effect": least_interval(effects)},
+        "intervals": intervals_of(figures.estimates) | {"import_effect": least_interval(effects)},
         "label_probability": 100 * float(np.mean(masses)) if masses else None,
         "unsaid_languages": unsaid_languages(rows),
         "unsaid": int(doubtful.sum()),

@@ -14,8 +14,9 @@ import numpy as np
 from darapti.behaviour.answers import Answers, Mask
 from darapti.behaviour.figures import Figures
 from darapti.behaviour.kinds import Pattern
+from darapti.behaviour.metrics import intervals_of
 from darapti.causal.records import Curve, Response, SteeredItem, SteeringMetrics
-from darapti.causal.support import on_labels, without_thinking
+from darapti.causal.support import mean_label_probability, on_labels, without_thinking
 from darapti.resampling import Floats
 from darapti.rows import Row
 
@@ -62,7 +63,8 @@ class Doses:
     def __init__(self, rows: Sequence[Row], mode: str | None = None) -> None:
         self._divergences: Row = next((r["kl"] for r in rows if r["id"] == "ordinary-text"), {})
         self._asked = [row for row in rows if "margins" in row]
-        said = [row for row in self._asked if on_labels(_label_probability(row, UNEDITED))]
+        self._held = held = mean_label_probability(self._asked)
+        said = [row for row in self._asked if on_labels(row.get("label_probability", held))]
         self._supported, self._said = bool(said), said or self._asked
         empty = without_thinking(rows, mode)
         self._thought = [r for r in self._said if r.get("thought", r["id"] not in empty)]
@@ -113,7 +115,7 @@ class Doses:
             logic=None,
             accept_contested=estimates["accept_contested"].value,
             existence_gap=estimates["existence_gap"].value,
-            intervals={figure: estimate.interval() for figure, estimate in estimates.items()},
+            intervals=intervals_of(estimates),
             flipped=self._share(signs * before < 0, self._contested),
             others_changed=self._share(signs != before, ~self._targeted),
             mean_margin=_mean(self._margins[name], self._targeted & readable),
@@ -156,10 +158,9 @@ class Doses:
         (random_swing, p), (random_shift, shift_p) = map(
             self._against_random, (self._swing, self._shift)
         )
-        held = [row["label_probability"] for row in self._asked if "label_probability" in row]
         return SteeringMetrics(
             supported=self._supported,
-            label_probability=100 * float(np.mean(held)) if held else None,
+            label_probability=self._held and 100 * self._held,
             off_labels=len(self._asked) - len(self._said),
             no_thinking=len(self._said) - len(self._rows),
             used_without_thinking=len(self._rows) - len(self._thought),

@@ -23,7 +23,7 @@ from darapti.causal.records import (
     Rise,
     Status,
 )
-from darapti.causal.support import on_labels, without_thinking
+from darapti.causal.support import mean_label_probability, on_labels, without_thinking
 from darapti.resampling import t_interval, weights
 from darapti.rows import Row, digest
 
@@ -63,10 +63,13 @@ class Effects:
 
     @cached_property
     def _off_labels(self) -> set[str]:
+        mean = mean_label_probability(self._clean)
         return {
             row["pair"]
             for row in self._clean
-            if not on_labels(row.get("label_probability"), row.get("source_label_probability"))
+            if not on_labels(
+                row.get("label_probability", mean), row.get("source_label_probability")
+            )
         }
 
     @cached_property
@@ -156,11 +159,11 @@ class Effects:
         varied = len(both) > 2 and both.effect.std() > 0 and both["effect_"].std() > 0
         cells, curves = _cells(exact), _residual_curves(exact) if self.method == "exact" else {}
         together = {e["direction"]: e for e in _effects(self._changes(self.together_stage))}
-        held = [p for row in self._clean if (p := row.get("label_probability")) is not None]
+        held = mean_label_probability(self._clean)
         opposite = sum(row["margin"] * (row["margin"] + row["gap"]) < 0 for row in used)
         return PatchingMetrics(
             supported=self.supported,
-            label_probability=100 * float(np.mean(held)) if held else None,
+            label_probability=held and 100 * held,
             pairs=len(self._clean),
             used=len(used),
             unaligned=counts["unaligned"],

@@ -119,12 +119,14 @@ def _twins(triplets: Sequence[Triplet]) -> Iterator[tuple[Triplet, Triplet]]:
 
 
 def matched_pairs(options: Options, column: str, probed: Probed | None) -> list[Pair]:
-    """Within groups; or across them, if no group has the column both true and false."""
+    """Within groups; or across them, if the file names none or none has both values."""
     items = options.build_items()
     (contrast,) = contrasts_named([column], [item.to_row() for item in items], None, options)
     assert isinstance(contrast, Own)
     labels, fresh = contrast.labels, in_fresh_groups(items, probed)
-    pairs = closest_pairs(fresh, labels, lambda item: (item.language, item.group))
+    # Without a column for them, each group is named for its first item.
+    is_grouped = bool({item.group for item in items} - {i.id for i in items if i.id == i.group})
+    pairs = closest_pairs(fresh, labels, lambda i: (i.language, i.group)) if is_grouped else []
     if not (pairs := pairs or closest_pairs(fresh, labels, lambda item: item.language)):
         which = "held-out items" if len(fresh) < len(items) else "items"
         raise UserError(

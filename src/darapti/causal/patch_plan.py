@@ -195,7 +195,7 @@ def _pairs(
         origin = {"pairs": "items"}
     elif options.items:
         pairs = making.matched_pairs(options, column or "label", probed)
-        within = isinstance(base := pairs[0].base, Item) and base.group == pairs[0].cluster
+        within = all(isinstance(p.base, Item) and p.base.group == p.cluster for p in pairs)
         origin = {"pairs": "items", "paired_by": column or "label", "within_groups": within}
     elif not name and Crossed in options.selection.chosen and not making.contested_forms(options):
         pairs, origin = making.built_in_pairs("crossed", options, probed), {"pairs": "crossed"}

@@ -1,6 +1,7 @@
 """Which rows may support a finding. No model is needed."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from darapti.asking.answering import ENOUGH
 from darapti.asking.thinking import split_reply
@@ -13,6 +14,12 @@ TRACE = "trace/"
 def on_labels(*probabilities: float | None) -> bool:
     """Whether the model would say one of the labels. Replies and format 1 rows record none."""
     return all(held is None or held >= ENOUGH for held in probabilities)
+
+
+def mean_label_probability(rows: Sequence[Row]) -> float | None:
+    """It also stands in for the rows that a resumed run has from format 1."""
+    held = [row["label_probability"] for row in rows if row.get("label_probability") is not None]
+    return fmean(held) if held else None
 
 
 def without_thinking(rows: Sequence[Row], mode: str | None) -> set[str]:

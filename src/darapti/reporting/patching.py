@@ -81,7 +81,9 @@ def _where(manifest: Data, metrics: PatchingMetrics) -> str:
         return f"the difference enters the residual stream{where} in {rising}"
     cells = [cell for cell in metrics["cells"] if cell["cell"] == metrics["top"][0]]
     effects = " and ".join(f"{_effect(cell)} in {DIRECTIONS[cell['direction']]}" for cell in cells)
-    return f"the top cell is {_cell(cells[0])}, whose share of the gap is {effects}"
+    text = f"the top cell is {_cell(cells[0])}, whose share of the gap is {effects}"
+    is_expected = "resid" in cells[0]["kind"] and cells[0]["column"] in ("answer", COMMON_SUFFIX)
+    return f"{text}, as is expected of the residual stream" if is_expected else text
 
 
 def _doubts(manifest: Data, metrics: PatchingMetrics) -> list[str]:
@@ -190,7 +192,7 @@ def _top_table(metrics: PatchingMetrics, *, screened: bool) -> Table:
 def _pairs_table(manifest: Data, metrics: PatchingMetrics) -> Table:
     caption = "Your prompts." if manifest["source"] else "Your pairs."
     if column := manifest.get("paired_by"):
-        among = "of its group" if manifest["within_groups"] else "of any group (none has both)"
+        among = "of its group" if manifest["within_groups"] else "of any group"
         caption += (
             f" Each source has `{column}` true. Its base is the item {among} with `{column}` false "
             "that is closest in its character n-grams. No item is taken twice."

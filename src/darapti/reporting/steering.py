@@ -27,6 +27,8 @@ def section(manifest: Data, metrics: SteeringMetrics) -> Section:
         return Section(title.replace("`", ""), [refusal])
     items = "your items" if metrics.get("item_list") else "contested items"
     finding = [f"{title} at {manifest['site']} {_control(metrics, items)}", _side_effects(metrics)]
+    if _is_general(metrics):
+        finding.append("So it does not single out the contested items.")
     if was_found(manifest) is False:
         finding.append("The probe did not count this direction as found.")
     doses = _by_dose(metrics)
@@ -85,8 +87,17 @@ def _side_effects(metrics: SteeringMetrics) -> str:
         effects.append(f"moves their margin by {number(shift, 2, signed=True)}")
     if metrics["kl"] is not None:
         effects.append(f"has a KL of {number(metrics['kl'], 3)} on ordinary text")
-    *first, last = effects or [""]
-    return last and f"It {', '.join(first)}{' and ' if first else ''}{last}."
+    if not effects:
+        return ""
+    *first, last = effects
+    return f"It {', '.join(first)} and {last}." if first else f"It {last}."
+
+
+def _is_general(metrics: SteeringMetrics) -> bool:
+    """Whether the other items move at least half as far as the contested ones, and the same way."""
+    shifts = metrics.get("margin_shift", {})
+    contested, others = shifts.get("contested"), shifts.get("others")
+    return bool(contested and others and others / contested >= 0.5)
 
 
 def _by_dose(metrics: SteeringMetrics) -> dict[str, Response]:
