@@ -12,6 +12,8 @@ from api.mock_server import completion, serving
 
 import darapti
 from darapti.cli import app
+from darapti.probing.estimators import ESTIMATORS
+from darapti.stimuli import families
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -80,6 +82,18 @@ def test_a_command_prints_what_the_manual_shows(cli):
 def test_the_examples_of_the_python_api(hybrid, few_items, capsys):
     exec("\n".join(blocks(ROOT / "docs/api.md", "python")).replace(DEFAULT, str(hybrid)), {})
     assert "+plus-2" in capsys.readouterr().out and Path("layers.pdf").exists()
+
+
+def test_the_examples_of_extending(hybrid, terms, monkeypatch):
+    examples = {"__name__": __name__}
+    exec("\n".join(blocks(ROOT / "docs/extending.md", "python")), examples)
+    monkeypatch.setattr(families, "BUILT_IN", (*families.BUILT_IN, examples["Instance"]))
+    monkeypatch.setitem(families.FAMILIES, "instance", examples["Instance"])
+    monkeypatch.setitem(ESTIMATORS, "signs", examples["Signs"]())
+    options = {"terms": terms, "triplets": 8, "forms": "instance,bare", "prefill": ""}
+    run = darapti.probe(hybrid, contrasts="validity", estimator="signs", **options)
+    assert run.rows.query("family == 'instance'").modern.tolist() == [True] * 8
+    assert run.contrasts["validity"]["estimator"] == "signs"
 
 
 def test_the_notebook(hybrid, capsys):

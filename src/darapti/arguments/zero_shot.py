@@ -22,6 +22,7 @@ from darapti.rows import Row
 from darapti.runs.answers import claim, require_some_answer
 from darapti.runs.folder import Folder
 from darapti.runs.resuming import complete
+from darapti.runs.settings import held_run
 from darapti.stimuli.languages import language_code
 from darapti.stimuli.options import OF_THE_BENCHMARK
 from darapti.stimuli.text import Text
@@ -68,7 +69,7 @@ def evaluate_arguments(
     backend.check(questions)
     identity = {
         "kind": "arguments",
-        "arguments": content_digest(every),
+        "arguments": _held_digest(out, questions) or content_digest(every),
         "sef": sef,
         "prompts": [prompts.preamble(NATURAL, category) for category in CATEGORIES],
     }
@@ -80,6 +81,15 @@ def evaluate_arguments(
         _complete(folder, problems, conditions, sef, backend)
         require_some_answer(folder)
         yield folder
+
+
+def _held_digest(out: str | Path | None, questions: Sequence[Question]) -> str | None:
+    """A format 1 digest covers formulas as they were read then, so its prompts must tell."""
+    if not out or (manifest := held_run(out)).get("format") != 1:
+        return None
+    prompts = {row["id"]: row.get("prompt", "") for row in Folder(Path(out)).rows()}
+    same = [q.text.string in prompts[q.id] for q in questions if q.id in prompts]
+    return manifest.get("arguments") if same and all(same) else None
 
 
 def _conditions(
