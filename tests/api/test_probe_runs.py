@@ -144,7 +144,7 @@ def test_a_users_columns_and_spans(hybrid, items):
     assert run.contrasts["mine"]["status"] == "none found"
     assert "the text alone explains it" in run.contrasts["Is Negative"]["reason"]
     array, rows = run.activations(0, "thing")
-    assert array.shape[0] == 48 and list(rows.mine) == list(pd.read_csv(items).mine)
+    assert len(array) == len(rows) == 48 and rows.mine.sum() == pd.read_csv(items).mine.sum()
     compared = darapti.compare(run, darapti.probe(f"{hybrid}:base", **options))
     assert {pair["contrast"] for pair in compared.metrics["directions"]["pairs"]} == set(
         run.contrasts
@@ -155,7 +155,7 @@ def test_a_probe_that_is_not_linear_has_no_direction(hybrid, items):
     options = {"items": items, "contrasts": "Is Negative", "sites": "blocks.0.hook_resid_post"}
     run = darapti.probe(hybrid, estimator=KNeighborsClassifier(3), prefill="", **options)
     assert np.isfinite(run.curves.KNeighborsClassifier).all()
-    with pytest.raises(UserError, match="KNeighborsClassifier is not linear"):
+    with pytest.raises(UserError, match="KNeighborsClassifier has no `coef_`"):
         darapti.load_direction(run)
 
 

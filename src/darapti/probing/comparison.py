@@ -106,7 +106,9 @@ def _contrast(first: Probed, second: Probed) -> Contrast:
     return Own(first.contrast, dict(first.labels.items() & second.labels.items()))
 
 
-def _same_text(one: _Run, other: _Run, shared: list[Row]) -> bool:
+def _same_text(one: _Run, other: _Run, shared: list[Row]) -> bool | None:
+    """None where that is not known, since items that are read with no answer keep no prompt."""
     prompts = [(row.get("prompt"), other.rows[row["id"]].get("prompt")) for row in shared]
     known = [a == b for a, b in prompts if a and b]
-    return bool(known) and all(known)
+    same_mode = one.folder.manifest["mode"] == other.folder.manifest["mode"]
+    return all(known) if known else None if same_mode else False

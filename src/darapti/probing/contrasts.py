@@ -117,19 +117,18 @@ class Stance(_ByNeededTerm):
 
 @dataclass(frozen=True)
 class Verdict(TwoClasses):
-    needs_answers = True
+    unit = "triplet"
 
     def cells(self, examples: Any) -> Any:
         table = _syllogisms(examples).query("kind == 'contested'")
+        if len(table) and table.verdict.isna().all():
+            raise CannotTell("the model gave no verdicts of its own. Try --prefill or --generate")
         return table.assign(label=table.verdict)
-
-    def design(self, examples: Any, seed: int) -> Design:
-        return Design.of_forms(self.cells(examples), "triplet", seed)
 
 
 @dataclass(frozen=True)
-class Emptiness(Verdict):
-    needs_answers = False
+class Emptiness(TwoClasses):
+    unit = "triplet"
 
     def cells(self, examples: Any) -> Any:
         table = _syllogisms(examples).query("existence == ''")

@@ -29,7 +29,8 @@ def detection_limit(
         outcome = Detection(size=SIZES[middle], found=0, trials=0)
         for place, activations, direction in trials:
             added = activations + SIZES[middle] * np.outer(search.signal, direction)
-            checks = search.checks({**measurements, place: search.measure(added)})
+            measured = search.remeasure(added, measurements[place])
+            checks = search.checks({**measurements, place: measured})
             outcome["found"] += all(checks.values())
             outcome["trials"] += 1
             missed = outcome["trials"] - outcome["found"]

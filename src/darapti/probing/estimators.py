@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from einops import einsum, rearrange
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
@@ -207,7 +207,7 @@ def estimator_from(given: object, seed: int) -> Estimator:
             require_choice("estimator", given, [*ESTIMATORS, "sklearn.MODULE.CLASS"])
             return ESTIMATORS[given]
         given = _imported(given)
-    if not (hasattr(given, "get_params") and not isinstance(given, type) and is_classifier(given)):
+    if not (isinstance(given, BaseEstimator) and is_classifier(given)):
         raise UserError(
             f"{given!r:.80} is no scikit-learn classifier. Give one such as LinearSVC(), or one of "
             f"{', '.join(ESTIMATORS)}."
@@ -225,7 +225,7 @@ def _imported(name: str) -> object:
     module, _, attribute = name.rpartition(".")
     try:
         kind = getattr(import_module(module), attribute)
-        return kind() if isinstance(kind, type) and hasattr(kind, "get_params") else kind
+        return kind() if isinstance(kind, type) and issubclass(kind, BaseEstimator) else kind
     except (ImportError, AttributeError, TypeError, ValueError):
         raise UserError(
             f"Cannot make an estimator from {name!r}. Name a class that needs no arguments, such "

@@ -83,7 +83,7 @@ class Folds:
             pairs = np.flatnonzero(self._held == held)
             scored, ends = np.unique(self.pairs[pairs], return_inverse=True)
             trained = np.flatnonzero(self._bits[self.trained] & held == 0)
-            if len(trained) and (shuffles or self.differs[pairs].any()):
+            if len(trained):
                 targets = self.targets(self.trained[trained])
                 indices = map(torch.tensor, (scored, pairs, *ends.reshape(-1, 2).T))
                 self.folds.append(Fold(int(held), torch.tensor(trained), targets, *indices))

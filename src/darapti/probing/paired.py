@@ -5,6 +5,7 @@ is the best AUROC at any place under shuffled labels, so it holds for every prob
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +47,7 @@ class PairedSearch(Search[Scores]):
     def __init__(self, contrast: "TwoClasses", examples: Any, settings: Settings) -> None:
         self.contrast, self.every, self.settings = contrast, examples, settings
         self.estimators = settings.estimators or _USUAL
+        self._is_fast = all(isinstance(estimator, Linear) for estimator in self.estimators)
         self.design = contrast.design(examples, settings.seed)
         table = self.design.table
         if table.label.nunique() < 2:
@@ -70,8 +72,7 @@ class PairedSearch(Search[Scores]):
     @cached_property
     def folds(self) -> Folds:
         """A classifier that is fitted once for each shuffle gets the fewest that can pass."""
-        is_fast = all(isinstance(estimator, Linear) for estimator in self.estimators)
-        if is_fast and not self.contrast.never_counts:
+        if self._is_fast and not self.contrast.never_counts:
             return self._folds(100 * max(2, self.settings.family) - 1)
         return self._folds(round(1 / self.alpha) - 1)
 
@@ -111,7 +112,18 @@ class PairedSearch(Search[Scores]):
         return self.plain.directions(self.estimators, self._cells(activations))
 
     def measure(self, activations: Array) -> Scores:
-        cells, folds = self._cells(activations), self.folds
+        return self._measure(self.folds, activations)
+
+    def remeasure(self, activations: Array, before: Scores) -> Scores:
+        """A slow classifier keeps the null that it had."""
+        if self._is_fast:
+            return self.measure(activations)
+        scores = self._measure(self.plain, activations)
+        test = np.hstack([scores.outcome.test, before.outcome.test[:, 1:]])
+        return replace(scores, outcome=replace(scores.outcome, test=test))
+
+    def _measure(self, folds: Folds, activations: Array) -> Scores:
+        cells = self._cells(activations)
         features = [folds.features(estimator, cells) for estimator in self.estimators]
         outcome = folds.score_features(self.estimators, features)
         if self.design.unit == "triplet":  # Its labels vary by triplet, and those are held out.

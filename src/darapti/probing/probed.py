@@ -88,7 +88,7 @@ class Probed:
         probed = cls(folder, probes, contrast)
         if not any(name.startswith(f"{contrast}|") for name in probed._names):
             raise UserError(
-                f"{folder.path} has no `{contrast}` direction: {probed.estimator} is not linear. "
+                f"{folder.path} has no `{contrast}` direction: {probed.estimator} has no `coef_`. "
                 "Probe again without that estimator."
             )
         return probed

@@ -127,7 +127,7 @@ class Pair(TypedDict):
     one: str
     other: str
     contrast: str
-    same_text: bool
+    same_text: bool | None
     curves: list[Likeness]
 
 

@@ -132,11 +132,9 @@ def _text_so_far(row: Row, step: str) -> str:
 
 
 def _lens(plan: Plan, store: Store, rows: Sequence[Row]) -> list[dict[str, float]]:
-    """For each layer, the mean logit-lens margin of each kind of syllogism. There is none if the
-    model would not say the labels there."""
+    """For each layer, the mean logit-lens margin of each kind of syllogism."""
     rows = [row for row in rows if row["family"] == "syllogism" and not row["reading"]]
-    said = [row.get("label_probability", 0) >= 0.5 for row in rows]
-    if not rows or "answer" not in plan.usual_positions or sum(said) < len(rows) / 2:
+    if not rows or "answer" not in plan.usual_positions:
         return []
     table, lens = examples(rows), []
     for site in (site for site in plan.sites if site.name.endswith("resid_post")):

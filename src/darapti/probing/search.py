@@ -70,6 +70,10 @@ class Search(ABC, Generic[Measurement]):
     @abstractmethod
     def measure(self, activations: Array) -> Measurement: ...
 
+    def remeasure(self, activations: Array, before: Measurement) -> Measurement:
+        """Of a place that was measured `before` a direction was added to it."""
+        return self.measure(activations)
+
     @abstractmethod
     def directions(self, activations: Array) -> dict[str, Floats]:
         """By estimator. Each points to class 1, and is as long as the classes' gap along it."""
@@ -132,8 +136,6 @@ class Contrast(ABC):
     never_counts: ClassVar[str | None] = None
     """Why it is no evidence, if so."""
     needs_readings: ClassVar[bool] = False
-    needs_answers: ClassVar[bool] = False
-    """Whether its labels are the model's verdicts."""
 
     @abstractmethod
     def search(self, examples: Any, settings: Settings) -> Search[Any]:

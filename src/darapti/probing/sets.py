@@ -39,7 +39,7 @@ class Sets:
     def of(cls, examples: Any) -> "Sets":
         items = examples[(examples.family == "crossed") & (examples.reading == "")]
         if items.empty:
-            raise CannotTell("the run has no crossed items")
+            raise CannotTell("the run has no crossed items. Add `crossed` to --forms")
         rows, ids = [], []
         for (_, _, schema), part in items.groupby(["triplet", "language", "schema"]):
             keys = zip(part.link, part.intact, part.asserted, part.subject, strict=True)

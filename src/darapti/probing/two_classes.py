@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from darapti.probing import baselines
 from darapti.probing.decoys import Decoys
@@ -20,6 +20,8 @@ from darapti.resampling import Floats
 class TwoClasses(Contrast):
     """A subclass gives its `cells`, and may add checks of its own."""
 
+    unit: ClassVar[Literal["form", "triplet"]] = "form"
+    """What its labels belong to."""
     too_good: ClassVar[float] = 0.8
     """From this AUROC of the baseline up, a probe is tested on the pairs that it gets wrong."""
 
@@ -28,7 +30,7 @@ class TwoClasses(Contrast):
         """The examples that it uses, each with a `label`."""
 
     def design(self, examples: Any, seed: int) -> Design:
-        return Design.of_forms(self.cells(examples), "form", seed)
+        return Design.of_forms(self.cells(examples), self.unit, seed)
 
     def counted(self, table: Any) -> Any:
         """A mask of the cells that are fitted and tested. The others serve only for transfer."""

@@ -111,7 +111,8 @@ def _agreement(pair: Pair, results: _Results) -> str | None:
         f"cosine {number(at['cosine'], 2)}, ceiling {number(at['ceiling'], 2)}, "
         f"floor {number(at['floor'], 2)}"
     )
-    text = "" if pair["same_text"] else " They read different text, which moves activations too."
+    differs = pair["same_text"] is False
+    text = " They read different text, which moves activations too." if differs else ""
     return f"{verdict} (at {place}: {figures}).{text}"
 
 

@@ -1,6 +1,6 @@
 """What a run's probes show, in words and tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from darapti.probing.records import ContrastResult, Probes, Rivals, chosen_place, scanned
@@ -22,11 +22,11 @@ _LIMITS = {
 
 def findings(name: str, probes: Probes) -> list[str]:
     """The headline first, and then a paragraph for each other contrast that has something."""
-    texts, absent = [], []
+    texts, absent, untold = [], [], []
     for contrast, result in probes["contrasts"].items():
         built_in = None if result.get("own") else contrast
         if result["status"] == "cannot tell" and built_in != "paper":
-            texts.append(f"For `{contrast}` it cannot tell: {result['reason']}.")
+            untold.append(f"For `{contrast}` it cannot tell: {result['reason']}.")
         elif "foil_shares" in result:
             texts.append(headline(name, result))
         elif result["found"]:
@@ -50,7 +50,7 @@ def findings(name: str, probes: Probes) -> list[str]:
         )
     if "verdict" in results and (settled := _settled(results["verdict"])):
         texts.append(settled)
-    return texts
+    return texts + untold
 
 
 def headline(name: str, result: ContrastResult) -> str:
@@ -141,7 +141,7 @@ def _settled(result: ContrastResult) -> str | None:
     )
 
 
-def section(name: str, probes: Probes) -> Section:
+def section(name: str, probes: Probes, rows: Sequence[Data] = ()) -> Section:
     results = scanned(probes)
     paired = {contrast: r for contrast, r in results.items() if "foil_shares" not in r}
     parts: list[Table | Chart] = []
@@ -154,12 +154,13 @@ def section(name: str, probes: Probes) -> Section:
         parts.append(Chart("subject-exists", caption, partial(probe_charts.headline, result)))
         caption = "`subject-exists` against each foil, at places chosen without the sets tested."
         parts.append(Table("foils", caption, _foil_rows(result)))
-    rows = [_row(contrast, result) for contrast, result in probes["contrasts"].items()]
-    parts.append(Table("probes", _table_caption(probes), _without_empty_columns(rows)))
+    lines = [_row(contrast, result) for contrast, result in probes["contrasts"].items()]
+    parts.append(Table("probes", _table_caption(probes), _without_empty_columns(lines)))
     parts += _charts(paired)
     parts += _found_tables({contrast: r for contrast, r in paired.items() if r["found"]})
-    # Format 1 kept a lens even where the model would not have said the labels.
-    margins = probes["lens"] if "asked" in probes else []
+    # The lens reads the labels, so it is drawn only if the model would mostly have said them.
+    said = sum(row.get("label_probability", 0) >= 0.5 for row in rows)
+    margins = probes.get("lens", []) if said > len(rows) / 2 else []
     if len(margins) > 1 and all(None not in layer.values() for layer in margins):
         caption = "The logit lens: the mean margin of the labels' first tokens, read at each layer."
         parts.append(Chart("lens", caption, partial(probe_charts.lens, margins)))

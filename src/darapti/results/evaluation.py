@@ -19,7 +19,7 @@ from darapti.runs.folder import Folder
 
 def run_sections(run: Data, rows: list[Row]) -> list[Section]:
     found = [behaviour.section(run["name"], run["metrics"], rows, run["manifest"])] if rows else []
-    return [*found, probes.section(run["name"], run["probes"])] if run["probes"] else found
+    return [*found, probes.section(run["name"], run["probes"], rows)] if run["probes"] else found
 
 
 @dataclass(frozen=True)

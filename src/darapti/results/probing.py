@@ -43,7 +43,7 @@ class Probing(Evaluation):
     @cached_property
     def sections(self) -> list[Section]:
         """The directions come first."""
-        own = probes.section(self.manifest["name"], self._probes)
+        own = probes.section(self.manifest["name"], self._probes, self._rows)
         others = super().sections if self._rows else []
         return [own, *(section for section in others if section.title != own.title)]
 
