@@ -18,7 +18,13 @@ import numpy as np
 import pandas as pd
 
 from darapti.arguments import metrics as folio
-from darapti.behaviour.answers import Answers, unsaid_languages, usable
+from darapti.behaviour.answers import (
+    LEAST_LABEL_PROBABILITY,
+    Answers,
+    is_unsaid,
+    unsaid_languages,
+    usable,
+)
 from darapti.behaviour.estimates import Estimate, coded
 from darapti.behaviour.figures import Figures
 from darapti.behaviour.shifts import matched_stances
@@ -28,6 +34,7 @@ from darapti.runs.folder import Folder, Row
 HIGHER, LOWER, OTHER = 1, -1, 0
 # A notation is "competitive" within this much macro F1. The paper's CLIF trails by 2.5 and 4.4.
 NEAR = 5
+UNSAID = "cannot tell: the labels held under half"
 
 
 @dataclass(frozen=True)
@@ -83,8 +90,9 @@ def on_benchmark(name: str, *runs: list[Row]) -> Change | str:
     if not all(runs):
         return "not run"
     if any(map(unsaid_languages, runs)):
-        return "cannot tell: the labels held under half"
-    a, b = (Figures(Answers.of(usable(rows))) for rows in runs)
+        return UNSAID
+    said = ([row for row in usable(rows) if not is_unsaid(row)] for rows in runs)
+    a, b = (Figures(Answers.of(rows)) for rows in said)
 
     def read(figures: Figures) -> Estimate:
         if name == "acc_m":  # A sample of forms counts as the paper's 15 and 9 would.
@@ -102,7 +110,10 @@ def on_benchmark(name: str, *runs: list[Row]) -> Change | str:
     return Change(before.value, after.value, (after - before).interval, sample, able)
 
 
-def on_folio(name: str, *runs: list[Row]) -> Change:
+def on_folio(name: str, *runs: list[Row]) -> Change | str:
+    held = (np.mean([row.get("label_probability", 1) for row in rows]) for rows in runs)
+    if min(held) < LEAST_LABEL_PROBABILITY:
+        return UNSAID
     a, b = (
         folio.Tally.of([row for row in rows if row.get("split", "test") == "test"]) for rows in runs
     )
@@ -184,7 +195,7 @@ def uneven_forms(rows: list[Row], shuffles: int = 9999) -> list[str]:
 
 
 def talking_logic(home: Path) -> Iterator[Claim]:
-    def tuned(name: str, *runs: str) -> Change:
+    def tuned(name: str, *runs: str) -> Change | str:
         return on_folio(name, *(rows_of(home / f"folio/flan-t5-{run}") for run in runs))
 
     for size in ("small", "base"):

@@ -1,6 +1,6 @@
 """A closed model among the published ones. (Zang et al., Table 3)
 
-The key is read from OPENAI_API_KEY. 200 triplets are 34,400 requests.
+The key is read from OPENAI_API_KEY. 200 triplets are 56,816 requests.
 """
 
 import cyclopts

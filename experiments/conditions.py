@@ -30,7 +30,7 @@ def main(thinking: str = "runs/thinking", out: str = "runs/conditions") -> None:
     ]
     print(darapti.compare(*runs, out=f"{out}/comparison"))
 
-    # Reasoning is slow, so it gets half of the triplets, and no existence premises.
+    # Reasoning is slow, so it gets half of the triplets, and no existence pairs.
     forms = ",".join(form for form in asked["forms"] if "+" not in form)
     options = {"prompt": "cot", "languages": "en", "forms": forms, "triplets": triplets // 2}
     cot = darapti.evaluate(model, out=f"{out}/cot", max_tokens=1024, **shared, **options)

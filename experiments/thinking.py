@@ -2,7 +2,7 @@
 
 One checkpoint in both modes, both generated, on the same items and under one system prompt. The
 sample is what two CPU cores can finish in about an hour. With a GPU, raise `triplets` and pass
-`--forms controls`.
+`--forms default`, whose crossed items can name a logic.
 """
 
 import cyclopts

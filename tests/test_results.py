@@ -4,7 +4,6 @@ import json
 import runpy
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import darapti
@@ -17,13 +16,22 @@ RUNS = sorted(
 )
 
 
+def leaves(value, path=()):
+    """Every number, word and null, however deep in lists and mappings."""
+    if not isinstance(value, dict | list):
+        return {path: value}
+    entries = value.items() if isinstance(value, dict) else enumerate(value)
+    return {at: leaf for key, entry in entries for at, leaf in leaves(entry, (*path, key)).items()}
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_a_committed_run_opens_and_its_rows_give_its_metrics(name):
     run = darapti.load(RESULTS / name)
     assert run.finding and len(run.rows)
-    if (saved := RESULTS / name / "metrics.json").exists():
-        expected = pd.json_normalize(json.loads(saved.read_text())).select_dtypes("number")
-        pd.testing.assert_frame_equal(pd.json_normalize(run.metrics)[expected.columns], expected)
+    file = "comparison.json" if run.manifest["kind"] == "comparison" else "metrics.json"
+    saved = leaves(json.loads((RESULTS / name / file).read_text(encoding="utf-8")))
+    assert sum(isinstance(leaf, float) for leaf in saved.values()) >= 10
+    assert leaves(run.metrics) == pytest.approx(saved)
 
 
 @pytest.mark.parametrize("name", [n for n in RUNS if (RESULTS / n / "probes.json").exists()])

@@ -8,7 +8,14 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from darapti.behaviour.answers import Answers, group_of, unprompted, unsaid_languages, usable
+from darapti.behaviour.answers import (
+    Answers,
+    group_of,
+    is_unsaid,
+    unprompted,
+    unsaid_languages,
+    usable,
+)
 from darapti.behaviour.estimates import Estimate, Interval
 from darapti.behaviour.figures import CONTROLS, Figures, is_competent, stance
 from darapti.behaviour.kinds import Row, family_of
@@ -81,10 +88,10 @@ def shift(before: Sequence[Row], after: Sequence[Row]) -> Shift | None:
 
 
 def _said(rows: list[Row]) -> list[Row]:
-    """None that are not the model's own verdicts, in the mode that the run is named for."""
+    """Less those that are not the model's own verdicts, in the mode that the run is named for."""
     if unsaid_languages(rows) or all(row["verdict"] is None for row in rows):
         return []
-    return [row for row in rows if row.get("thought") is not False]
+    return [row for row in rows if row.get("thought") is not False and not is_unsaid(row)]
 
 
 def _items(answers: Answers, across: str | None) -> list[Hashable]:
