@@ -51,3 +51,12 @@ def test_no_shift_rests_on_unsaid_labels_or_on_skipped_thinking():
     rows = margins(0)
     assert shift(rows, [row | {"label_probability": 0.2} for row in rows]) is None
     assert shift(rows, [row | {"thought": False} for row in written(rows)]) is None
+
+
+def test_runs_on_other_terms_under_the_same_ids_are_not_paired():
+    rows = answered(modern, 2)
+
+    def renamed(minor):
+        return [row | {"minor": minor} if "minor" in row else row for row in rows]
+
+    assert [shift(rows, renamed(minor))["paired"] for minor in ("owls", "S")] == [False, True]

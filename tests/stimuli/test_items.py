@@ -6,7 +6,7 @@ import pytest
 import tiny
 
 import darapti
-from darapti.behaviour.metrics import kind_of
+from darapti.behaviour.kinds import kind_of
 from darapti.logic.forms import FORMS
 from darapti.stimuli.prompts import Prompt
 from darapti.stimuli.syllogisms import Syllogism

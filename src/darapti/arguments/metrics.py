@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from darapti.arguments.files import LABELS
-from darapti.behaviour.metrics import Row, split_by
+from darapti.behaviour.answers import split_by
+from darapti.behaviour.kinds import Row
 from darapti.logic.propositions import LOGICS
 from darapti.resampling import Floats, ratio, t_interval, weights
 

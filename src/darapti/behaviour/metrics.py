@@ -10,16 +10,14 @@ from darapti.behaviour.answers import (
     Answers,
     cell_of,
     is_unsaid,
+    split_by,
     unprompted,
     unsaid_languages,
     usable,
 )
-from darapti.behaviour.answers import split_by as split_by
 from darapti.behaviour.estimates import Estimate, Interval
 from darapti.behaviour.figures import Figures
-from darapti.behaviour.kinds import KINDS as KINDS
-from darapti.behaviour.kinds import Row as Row
-from darapti.behaviour.kinds import kind_of as kind_of
+from darapti.behaviour.kinds import Row
 from darapti.behaviour.own import Own, measure_own
 from darapti.behaviour.rules import Ranked, Rule
 from darapti.behaviour.rungs import Status

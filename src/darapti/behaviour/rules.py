@@ -23,6 +23,7 @@ Rule = Callable[[Row], bool | None]
 """A user's account: whether the model will call a row's argument valid, or None for no view."""
 Source = Literal["logic", "heuristic", "constant", "learned", "mixed", "own"]
 _FOLDS = 5
+_LEAST_READ = 20
 # In points of agreement: what a learned rule that uses a logic must add to be worth listing.
 _LEAST_GAIN = 2
 
@@ -84,15 +85,15 @@ class Rivals:
 
     @classmethod
     def fit(cls, answers: Answers, rules: Sequence[Rule] = ()) -> "Rivals":
-        """On the verdicts whose arguments can be read, or on all if none can."""
+        """On the verdicts whose arguments can be read, or on all if too few can."""
         answers = answers.readable
         parsed = answers.each(lambda pattern: pattern.argument is not None, bool)
-        if parsed.any():
-            answers = answers[parsed]
         if not len(answers):
             return cls(answers, [])
+        enough = parsed.sum() >= min(_LEAST_READ, len(answers) / 2)
+        answers = answers[parsed] if enough else answers
         accounts = [_constant(answers)]
-        if parsed.any():
+        if enough:
             accounts += _fixed(answers)
             accounts += _learned(answers, accounts)
         return cls(answers, [*accounts, *(_own(answers, rule) for rule in rules)])

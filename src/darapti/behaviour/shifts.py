@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
+from string import ascii_uppercase
 from typing import TypedDict
 
 import numpy as np
@@ -72,11 +73,8 @@ def shifts(runs: Mapping[str, Sequence[Row]]) -> list[dict[str, object]]:
 def shift(before: Sequence[Row], after: Sequence[Row]) -> Shift | None:
     """Paired on items where two runs share some, else on triplets, else not at all."""
     before, after = (_said(usable(unprompted(rows))) for rows in (before, after))
-    a, b = (
-        {(group_of(row), row["language"]): [row.get(term) for term in TERMS] for row in rows}
-        for rows in (before, after)
-    )
-    if any(a[id] != b[id] and all(a[id]) and all(b[id]) for id in a.keys() & b.keys()):
+    a, b = _terms(before), _terms(after)
+    if any(a[place] != b[place] for place in a.keys() & b.keys()):
         after = [{**row, "triplet": f"other {group_of(row)}"} for row in after]
     first, second = Answers.of(before), Answers.of(after)
     for across in (None, "language", "triplet"):
@@ -85,6 +83,18 @@ def shift(before: Sequence[Row], after: Sequence[Row]) -> Shift | None:
             agreement = None if across == "triplet" else _agreement(first, second, across)
             return Shift(**found, same_answering=written[0] == written[1], agreement=agreement)
     return None
+
+
+def _terms(rows: Sequence[Row]) -> dict[Hashable, list[str]]:
+    """Of each triplet and crossed set, since two files of terms may use the same ids."""
+    terms: dict[Hashable, list[str]] = {}
+    for row in rows:
+        if family_of(row) != "own":
+            words = row.get("terms") or [row.get(role) or "" for role in TERMS]
+            # Replies that were scored without their terms have letters in place of them.
+            if not any(word in ascii_uppercase for word in words):
+                terms[row["triplet"], row["language"], row.get("schema")] = words
+    return terms
 
 
 def _said(rows: list[Row]) -> list[Row]:

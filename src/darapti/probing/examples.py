@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from darapti.behaviour.metrics import kind_of
+from darapti.behaviour.kinds import kind_of
 from darapti.logic.propositions import TERMS
 from darapti.runs.folder import Row
 

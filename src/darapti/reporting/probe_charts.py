@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from darapti.asking.traces import STEPS
-from darapti.behaviour.metrics import KINDS
+from darapti.behaviour.kinds import KINDS
 from darapti.probing.places import Place
 from darapti.probing.records import ContrastResult, chosen_place, estimators_of, vector_found
 from darapti.reporting import drawing

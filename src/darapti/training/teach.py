@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from darapti.asking.local import Local
-from darapti.behaviour.metrics import kind_of
+from darapti.behaviour.kinds import kind_of
 from darapti.engine.scoring import score_together
 from darapti.logic.propositions import Logic
 from darapti.runs.folder import Folder
