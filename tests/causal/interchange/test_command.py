@@ -33,7 +33,7 @@ def test_a_model_that_reasons_writes_each_reply_anew(hybrid, random_run, monkeyp
             valid = local.options.item(prompt.id).labels["modern"] != (
                 query.tokens != prompt.tokens
             )
-            yield i, fields | {"verdict": "valid" if valid else "invalid"}
+            yield i, fields | {"verdict": "valid" if valid else "invalid", "thought": True}
 
     monkeypatch.setattr(Local, "generate", replies)
     model = f"{hybrid}:thinking"

@@ -64,8 +64,10 @@ def judged(responder, swaps, *, sharp=True, schemas=10):
     where = {"split": "test", "shard": 0}
     rows = [{"id": "", "stage": "unswapped", **where, "trials": unswapped}]
     for candidate, swap in swaps.items():
-        margins = [(i, margin(swap(t.base, t.source))) for i, t in enumerate(trials)]
-        rows += [{"id": "", "stage": "test", **where, **asdict(candidate), "margins": margins}]
+        after = [
+            {"trial": i, "margin": margin(swap(t.base, t.source))} for i, t in enumerate(trials)
+        ]
+        rows += [{"id": "", "stage": "test", **where, **asdict(candidate), "swaps": after}]
     return judge(rows)
 
 

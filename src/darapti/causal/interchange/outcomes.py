@@ -148,7 +148,9 @@ class Record:
         for row in sorted(self._rows, key=lambda row: row["id"]):
             if row["stage"] == stage:
                 trials = self._trials[row["split"], row["shard"]]
-                swaps[Candidate.from_row(row)] += [(trials[i], m) for i, m in row["margins"]]
+                swaps[Candidate.from_row(row)] += [
+                    (trials[own["trial"]], own["margin"]) for own in row["swaps"]
+                ]
         return swaps
 
     def outcomes(self, stage: str) -> list[Outcome]:

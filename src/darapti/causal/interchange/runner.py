@@ -10,15 +10,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from darapti.asking.answering import ENOUGH
 from darapti.asking.chat import Encoded
 from darapti.asking.local import Local
 from darapti.causal.interchange import das
-from darapti.causal.interchange.candidates import EARLY, Candidate, aligned
-from darapti.causal.interchange.outcomes import Unswapped, counts
-from darapti.causal.interchange.rerun import Rerun
-from darapti.causal.interchange.swaps import Condition, Subspaces, Swap, branches, swapped
-from darapti.causal.interchange.trials import Design, Split, Trial, items_of
+from darapti.causal.interchange.asked import Asked, verdict_margins
+from darapti.causal.interchange.candidates import Candidate
+from darapti.causal.interchange.outcomes import counts
+from darapti.causal.interchange.swaps import Condition, Subspaces, branches, swapped
+from darapti.causal.interchange.trials import Design, Split
 from darapti.engine.model import Edit
 from darapti.engine.readout import answer_direction
 from darapti.engine.scoring import Query
@@ -41,6 +40,10 @@ class Shard:
     @property
     def id(self) -> str:
         return f"{self.split}/{self.index}"
+
+    @property
+    def fields(self) -> Row:
+        return {"split": self.split, "shard": self.index}
 
 
 @dataclass(frozen=True)
@@ -65,53 +68,13 @@ class Fit:
     steps: int
 
 
-class _Pass:
-    """A shard's items, run once."""
-
-    def __init__(self, runner: "Runner", trials: Sequence[Trial]) -> None:
-        self.trials, self.prompts = trials, runner.local.encode(items_of(trials))
-        self.index = {prompt.id: i for i, prompt in enumerate(self.prompts)}
-        queries = [Query(prompt.tokens, prompt.labels) for prompt in self.prompts]
-        self.rerun = Rerun(
-            runner.local.model(generates=runner.local.generates), queries, runner.sites
-        )
-
-    def swap(self, trial: Trial, candidate: Candidate) -> Swap:
-        source = trial.early_source if candidate.position == EARLY else trial.source
-        source = trial.counterpart if candidate.method == "patch" else source
-        ends = self.index[trial.base.id], self.index[source.id]
-        return Swap(*ends, aligned(candidate.position, *(self.prompts[i] for i in ends)))
-
-    def unswapped(self, margins: Mapping[str, float | None]) -> list[Unswapped]:
-        return [
-            Unswapped(
-                kind=trial.kind,
-                cluster=trial.cluster,
-                base=trial.base.id,
-                source=trial.source.id,
-                base_valid=trial.base_valid,
-                source_valid=trial.source_valid,
-                base_margin=margins[trial.base.id],
-                source_margin=margins[trial.source.id],
-            )
-            for trial in self.trials
-        ]
-
-    @property
-    def margins(self) -> dict[str, float | None]:
-        return dict(zip(self.index, verdict_margins(self.rerun.clean.log_probs), strict=True))
-
-
 def writes(local: Local, languages: Collection[str]) -> bool:
     """Whether its verdicts come from replies, which must then be written anew after each swap."""
     return any(local.answering[language].way == "generated" for language in languages)
 
 
-def verdict_margins(log_probs: Tensor) -> list[float | None]:
-    """None where the labels hold too little of the probability for the likelier to be a verdict."""
-    held = log_probs.exp().sum(1).tolist()
-    margins = (log_probs[:, 0] - log_probs[:, 1]).tolist()
-    return [round(m, 5) if p >= ENOUGH else None for m, p in zip(margins, held, strict=True)]
+def _scored(log_probs: Tensor) -> list[Row]:
+    return [{"margin": margin} for margin in verdict_margins(log_probs)]
 
 
 @dataclass
@@ -121,70 +84,67 @@ class Runner:
     sites: Sequence[Site]
     """One for each layer."""
     writes: bool
-    _last: dict[Shard, _Pass] = field(default_factory=dict)
+    _last: dict[Shard, Asked] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last": {}}
 
-    def _pass(self, shard: Shard) -> _Pass:
+    def _pass(self, shard: Shard) -> Asked:
         if shard not in self._last:
             self._last.clear()
             trials = self.design.shards[shard.split][shard.index]
-            self._last[shard] = _Pass(self, trials)
+            self._last[shard] = Asked(self.local, trials, self.sites)
         return self._last[shard]
 
     def unswapped(self, shards: Sequence[Shard]) -> Iterator[list[Row]]:
         for shard in shards:
             clean = self._pass(shard)
-            margins = clean.margins
+            answers = _scored(clean.rerun.clean.log_probs)
             if self.writes:
-                queried = list(zip(clean.prompts, clean.rerun.queries, strict=True))
-                margins = dict(zip(clean.index, self._replies(queried, ()), strict=True))
-            row = {"id": f"unswapped/{shard.id}", "stage": "unswapped"}
-            where = {"split": shard.split, "shard": shard.index}
-            prompts = {prompt.id: prompt.text for prompt in clean.prompts}
-            yield [{**row, **where, "trials": clean.unswapped(margins), "prompts": prompts}]
+                answers = self._written(clean.prompts, clean.rerun.queries, ())
+            margins = {id: own["margin"] for id, own in zip(clean.index, answers, strict=True)}
+            items = [
+                {"id": prompt.id, "prompt": prompt.text, **answer}
+                for prompt, answer in zip(clean.prompts, answers, strict=True)
+            ]
+            row = {"id": f"unswapped/{shard.id}", "stage": "unswapped", **shard.fields}
+            yield [row | {"trials": clean.unswapped(margins), "items": items}]
 
     def swapped(self, tasks: Sequence[Task]) -> Iterator[list[Row]]:
         """Neighbours of one shard and first layer share their passes."""
         for (shard, _), group in groupby(tasks, lambda task: (task.shard, task.candidate.layer)):
             together, clean = list(group), self._pass(shard)
-            swaps = [
-                {i: s for i in t.trials if (s := clean.swap(clean.trials[i], t.candidate)).tokens}
-                for t in together
-            ]
+            swaps = [clean.swaps(task.trials, task.candidate) for task in together]
             conditions = [
                 Condition(task.subspaces, list(own.values()), task.redirected)
                 for task, own in zip(together, swaps, strict=True)
             ]
-            yield [
-                {
-                    "id": task.id,
-                    "stage": task.stage,
-                    "split": shard.split,
-                    "shard": shard.index,
-                    **asdict(task.candidate),
-                    "margins": list(zip(own, margins, strict=True)),
-                }
-                for task, own, margins in zip(
-                    together, swaps, self._margins(clean, conditions), strict=True
-                )
-            ]
+            answers, rows = iter(self._answers(clean, conditions)), []
+            for task, own in zip(together, swaps, strict=True):
+                after = [{"trial": i, **next(answers)} for i in own]
+                row = {"id": task.id, "stage": task.stage, **shard.fields}
+                rows.append(row | asdict(task.candidate) | {"swaps": after})
+            yield rows
 
     @torch.no_grad()
-    def _margins(self, clean: _Pass, conditions: Sequence[Condition]) -> list[list[float | None]]:
+    def _answers(self, clean: Asked, conditions: Sequence[Condition]) -> list[Row]:
         if not self.writes:
-            return [verdict_margins(own) for own in swapped(clean.rerun, conditions)]
-        variants, edits = branches(clean.rerun, conditions)
+            return _scored(torch.cat(swapped(clean.rerun, conditions)))
         bases = [clean.prompts[swap.base] for condition in conditions for swap in condition.swaps]
-        margins = iter(self._replies(list(zip(bases, variants, strict=True)), edits))
-        return [[next(margins) for _ in condition.swaps] for condition in conditions]
+        return self._written(bases, *branches(clean.rerun, conditions))
 
-    def _replies(
-        self, queried: Sequence[tuple[Encoded, Query]], edits: Sequence[Edit]
-    ) -> list[float | None]:
-        replies = dict(self.local.generate(queried, edits))
-        return [_REPLY_MARGINS[replies[i]["verdict"]] for i in range(len(queried))]
+    def _written(
+        self, prompts: Sequence[Encoded], queries: Sequence[Query], edits: Sequence[Edit]
+    ) -> list[Row]:
+        """A reply that skips its thinking says nothing of the thinking mode."""
+        replies = dict(self.local.generate(list(zip(prompts, queries, strict=True)), edits))
+        return [
+            {
+                "margin": _REPLY_MARGINS[own["verdict"]] if own.get("thought", True) else None,
+                "reply": own["reply"],
+            }
+            for own in map(replies.__getitem__, range(len(prompts)))
+        ]
 
     def rivals(self) -> dict[str, dict[Site, Tensor]]:
         """Unit directions at the answer's token, from the validation items.
@@ -244,7 +204,7 @@ class Runner:
 
 
 def _batches(
-    clean: _Pass, candidates: Sequence[Candidate], steps: int, rng: np.random.Generator
+    clean: Asked, candidates: Sequence[Candidate], steps: int, rng: np.random.Generator
 ) -> Iterator[das.Batch]:
     """Of the trials that the model gets right unswapped, so that DAS has no errors to mend."""
     right = map(counts, clean.unswapped(clean.margins))

@@ -14,11 +14,12 @@ from torch import Tensor
 
 from darapti.asking.chat import Encoded
 from darapti.asking.local import Local
+from darapti.causal.interchange.asked import verdict_margins
 from darapti.causal.interchange.crossed import Set, deal
 from darapti.causal.interchange.plan import Choices, require_unedited
 from darapti.causal.interchange.rerun import Rerun
 from darapti.causal.interchange.restoring import Shift, Way
-from darapti.causal.interchange.runner import verdict_margins, writes
+from darapti.causal.interchange.runner import writes
 from darapti.causal.interchange.trials import Split
 from darapti.engine import readout
 from darapti.engine.model import Edit
