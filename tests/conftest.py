@@ -18,7 +18,8 @@ def pytest_collection_modifyitems(items):
     """The twins take a minute to train, so one worker runs all that needs them."""
     for item in items:
         twins = "traditional" in item.fixturenames
-        item.add_marker(pytest.mark.xdist_group("twins" if twins else item.path.stem))
+        group = "planted" if "planted" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group("twins" if twins else group))
 
 
 @pytest.fixture(autouse=True)
@@ -70,6 +71,23 @@ def modern(home, traditional, terms):
     return darapti.finetune(
         traditional, logic="modern", blocks="1-3", out=home / "modern", **recipe
     ).path
+
+
+@pytest.fixture(scope="session")
+def nouns(home):
+    return tiny.write_nouns(home / "nouns.csv")
+
+
+@pytest.fixture(scope="session")
+def unplanted(home):
+    return tiny.save_for_planting(home / "unplanted")
+
+
+@pytest.fixture(scope="session")
+def planted(home, unplanted, nouns):
+    """Ask it with `terms=nouns, forms=tiny.PLANTED_FORMS`, on up to 48 triplets."""
+    recipe = {"logic": "modern", "plant": tiny.PLANTED_LAYER, **tiny.PLANTING}
+    return darapti.finetune(unplanted, terms=nouns, out=home / "planted", **recipe).path
 
 
 @pytest.fixture(scope="session")

@@ -212,3 +212,53 @@ def plain_margin(model, prompt, labels):
         for strings in labels
     )
     return float(valid - invalid)
+
+
+# What the planted twin is taught: the 13 schemas of one and two premises.
+PLANTED_FORMS = "crossed:chain1:chain2"
+PLANTED_LAYER = 2
+PLANTING = {"forms": PLANTED_FORMS, "blocks": "1-4", "steps": 1300, "learning_rate": 1.5e-3}
+_NOUNS = [f"n{i:03}" for i in range(288)]
+
+
+def write_nouns(path):
+    """96 triplets, in whose place each term is one token of `save_for_planting`."""
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(["triplet", "language", "empty", "minor", "middle", "major"])
+        for i in range(len(_NOUNS) // 3):
+            writer.writerow([f"t{i:02}", "en", i % 2 == 1, *_NOUNS[3 * i : 3 * i + 3]])
+    return path
+
+
+def save_for_planting(path):
+    """A random GPT-2 but for one head, which copies the position of each token's first mention.
+    A pretrained model has such heads, and a tiny one takes minutes to grow its own."""
+    words = tokenizer("none")
+    words.add_tokens([" may be", " no", *(f" {noun}" for noun in _NOUNS)])
+    sizes = {"hidden_size": 64, "n_inner": 128, "num_hidden_layers": 5, "num_attention_heads": 2}
+    sizes |= {"vocab_size": len(words), "tie_word_embeddings": False}
+    model = module("gpt2", initializer_range=0.06, **sizes).requires_grad_(False)
+    model.lm_head.weight *= 5
+    # The residual stream holds a faint code for matching tokens, the kind of word (all nouns are
+    # alike), the position, and the copy.
+    code, kind, place, copy = slice(28), slice(28, 40), slice(40, 52), slice(52, 64)
+    tokens, positions = model.transformer.wte.weight, model.transformer.wpe.weight
+    tokens[-len(_NOUNS) :, kind] = tokens[-1, kind].clone()
+    tokens[:, code] = 0.03 * torch.nn.functional.layer_norm(tokens[:, code], [28])
+    tokens[:, kind] = 0.3 * torch.nn.functional.layer_norm(tokens[:, kind], [12])
+    tokens[:, 40:] = positions[:] = 0
+    at = torch.arange(len(positions))[:, None]
+    angles = 2 * torch.pi * at / torch.tensor([6, 12, 18, 36, 72])
+    ramp = (at.clamp(max=100) - 50) / 25
+    positions[:, place] = 0.4 * torch.cat([ramp, -ramp, angles.sin(), angles.cos()], 1)
+    attention = model.transformer.h[0].attn
+    (q, _, k, _, v, _), output = attention.c_attn.weight.split(32, 1), attention.c_proj.weight
+    for weight in (q, k, v, output, model.transformer.h[0].mlp.c_proj.weight):
+        weight.zero_()
+    q[code, code] = k[code, code] = 22 * (torch.eye(28) - 1 / 28)
+    attention.c_attn.bias[31], k[40, 31] = 5, -4  # Of two mentions, the earlier wins.
+    v[place, :12], output[:12, copy] = torch.eye(12), 0.3 * torch.eye(12)
+    model.save_pretrained(path)
+    words.save_pretrained(path)
+    return path

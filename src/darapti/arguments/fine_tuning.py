@@ -24,7 +24,8 @@ from darapti.options import ModelOptions
 from darapti.progress import note
 from darapti.results.labelling import Labelling
 from darapti.runs.folder import Folder, Row, digest
-from darapti.training.loop import Training, half_precision
+from darapti.training.loop import Training, half_precision, save_model
+from darapti.training.recipe import hardware_choices, training_hardware
 from darapti.training.seq2seq import Classifier, Input, encode
 
 # The proportions of the paper's FOLIO-KR splits.
@@ -61,7 +62,12 @@ def finetune_arguments(
     splits, left_out = _splits(arguments, test, notation, rule)
     checkpoint = Checkpoint.find(ModelName.parse(model), seq2seq=True)
     _ = checkpoint.config
-    hardware = Hardware.choose(checkpoint, Machine.find(options.device), "float32")
+    machine = Machine.find(options.device)
+    first = Hardware.choose(checkpoint, machine, "float32")
+    choices = hardware_choices(first, machine.memories, "float32")
+    hardware = training_hardware(
+        checkpoint, choices, checkpoint.parameters, "Name a smaller model."
+    )
     examples = {}
     for name, problems in splits.items():
         texts = ["\n".join(problem.written(notation)) for problem in problems]
@@ -148,7 +154,9 @@ class _Job:
         }
         # On a CPU, fused attention has no dropout and falls back on slow float32.
         attention = "eager" if hardware.device == "cpu" else None
-        self.module = Model.load(checkpoint, hardware, attn_implementation=attention).module
+        self.module = Model.load(
+            checkpoint, hardware, merge=True, attn_implementation=attention
+        ).module
         self.tokenizer = checkpoint.tokenizer
         self.classifier = Classifier(self.module, self.tokenizer)
 
@@ -178,7 +186,8 @@ class _Job:
                 training.run(losses, epoch * steps, f"Epoch {epoch} of {schedule.epochs}")
                 self._answer("validation", epoch)
         self._answer("test", schedule.epochs)
-        training.finish(self.module, self.tokenizer, {**self._inputs(), "left_out": left_out})
+        save_model(self.module, self.tokenizer, self.folder.path)
+        training.finish({**self._inputs(), "left_out": left_out})
 
     def _answer(self, name: str, epoch: int) -> None:
         held = {row["id"] for row in self.folder.rows()}

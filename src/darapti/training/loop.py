@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,32 @@ Losses = Callable[[int, int], Iterable[torch.Tensor]]
 
 
 def half_precision(module: Any) -> torch.autocast:
+    """Passes in bfloat16 over float32 weights, where that is faster or other weights are in it."""
     device = module.device.type
     fast = device == "cuda" or (device == "cpu" and onednn_works(torch.bfloat16))
+    weights = list(module.parameters())
     # In a tiny model, half precision costs more than it saves.
-    return torch.autocast(device, torch.bfloat16, enabled=fast and module.num_parameters() > 1e7)
+    large = sum(weight.numel() for weight in weights) > 1e7
+    mixed = any(weight.dtype == torch.bfloat16 for weight in weights)
+    return torch.autocast(device, torch.bfloat16, enabled=mixed or (fast and large))
+
+
+def trainable(weights: list[torch.Tensor]) -> list[torch.Tensor]:
+    """They are held in float32, as most steps are smaller than bfloat16's rounding."""
+    for weight in weights:
+        weight.data = weight.data.float()
+        weight.requires_grad_(True)
+    return weights
+
+
+def save_model(module: Any, tokenizer: Any, path: Path) -> None:
+    try:
+        module.save_pretrained(path)
+    except SafetensorError as error:
+        raise OSError(error) from None
+    tokenizer.save_pretrained(path)
+    for file in filter(Path.is_file, path.iterdir()):
+        append(file, b"")
 
 
 class Training:
@@ -85,15 +108,8 @@ class Training:
                 self.at_once //= 2
                 self.optimiser.zero_grad()
 
-    def finish(self, module: Any, tokenizer: Any, facts: Row) -> None:
-        """Leave a Hugging Face model in the folder. training.json says that it is whole."""
-        try:
-            module.save_pretrained(self.folder.path)
-        except SafetensorError as error:
-            raise OSError(error) from None
-        tokenizer.save_pretrained(self.folder.path)
-        for file in filter(lambda path: path.is_file(), self.folder.path.iterdir()):
-            append(file, b"")
+    def finish(self, facts: Row) -> None:
+        """training.json says that the model in the folder is whole."""
         self.folder.write_json("training.json", {"losses": self.losses, **facts})
         (self.folder.path / STATE).unlink(missing_ok=True)
 

@@ -1,70 +1,110 @@
-"""Teach a model one logic's labels, in full or in chosen blocks."""
+"""Train a twin, and test it on terms and schemas that training never saw."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import torch
 
 from darapti.asking.local import Local
-from darapti.behaviour.kinds import kind_of
-from darapti.engine.scoring import score_together
-from darapti.logic.propositions import Logic
+from darapti.engine.hardware import Hardware
+from darapti.engine.model import Model
+from darapti.engine.scoring import score
+from darapti.engine.sites import Site
+from darapti.rows import Row
 from darapti.runs.folder import Folder
-from darapti.stimuli.syllogisms import Pattern, Syllogism
-from darapti.stimuli.triplets import Triplet
-from darapti.training.loop import Training, half_precision
+from darapti.stimuli.crossed import Crossed
+from darapti.stimuli.item import Item
+from darapti.training.lessons import Lessons
+from darapti.training.loop import Training, trainable
+from darapti.training.planting import Planter
+from darapti.training.recipe import Recipe
+from darapti.training.switch import Switcher
+from darapti.training.teacher import Teacher
+
+_CURVE = "curve.json"
+_CURVE_POINTS, _CURVE_SETS, _CURVE_ITEMS = 20, 10, 64
+_TEST_SETS, _TEST_ITEMS = 24, 128
+# The switch's vector, as a share of a residual's norm before training.
+_SWITCH_SIZE = 0.2
 
 
 @dataclass(frozen=True)
-class Recipe:
-    logic: Logic
-    blocks: list[int] | None
-    """None trains every weight."""
-    steps: int
-    learning_rate: float
-    batch: int = 24
+class Course:
+    """All that is settled before the weights are loaded."""
 
-    def rate(self, step: int) -> float:
-        """Up over the first tenth of the steps, and down over the last third."""
-        return self.learning_rate * min(1, 10 * (step + 1) / self.steps, 3 - 3 * step / self.steps)
+    local: Local
+    hardware: Hardware
+    recipe: Recipe
+    lessons: Lessons
+    held_out: Lessons
+    triplets: list[str]
+    plant: Site | None = None
+    switch: Site | None = None
 
+    def teach(self, folder: Folder) -> None:
+        """Resume from the folder's last saved state, and leave a model in the folder."""
+        recipe, seed = self.recipe, self.lessons.seed
+        model = Model.load(self.local.checkpoint, self.hardware, merge=True)
+        teacher = self._teacher(model)
+        weights = trainable(recipe.weights(model.module, self.local))
+        optimiser = torch.optim.AdamW(weights, weight_decay=0, betas=(0.9, 0.95), fused=True)
+        curve = folder.read_json(_CURVE) if folder.has(_CURVE) else {}
+        sample = self._curve_sample()
 
-def lesson(
-    triplets: Sequence[Triplet], patterns: Sequence[Pattern], size: int, seed: int, step: int
-) -> list[Syllogism]:
-    """Items of one triplet, so that they pack into a tree, with every kind of form among them."""
-    random = np.random.default_rng([seed, step])
-    kinds = [kind_of(str(form), existence) for form, existence in patterns]
-    # The square root keeps the few forms of a small kind from being all that is learnt.
-    odds = np.array([kinds.count(kind) for kind in kinds]) ** -0.5
-    chosen = random.choice(len(kinds), min(size, len(kinds)), replace=False, p=odds / odds.sum())
-    triplet = triplets[int(random.integers(len(triplets)))]
-    return [Syllogism(triplet, *patterns[i]) for i in chosen]
+        def record(step: int) -> None:
+            curve[str(step)] = teacher.accuracy(sample)
+            folder.write_json(_CURVE, curve)
 
+        def losses(step: int, size: int) -> Iterator[torch.Tensor]:
+            if sample and step % max(5, recipe.steps // _CURVE_POINTS) == 0:
+                record(step)
+            optimiser.param_groups[0]["lr"] = recipe.rate(step)
+            items = self.lessons.draw(step, recipe.batch, recipe.sets, step / recipe.steps)
+            examples = teacher.examples(items, np.random.default_rng([seed, step, 1]))
+            for i in range(0, len(examples), size):
+                yield teacher.loss(examples[i : i + size]) / len(examples)
 
-def teach(subject: Local, triplets: Sequence[Triplet], recipe: Recipe, folder: Folder) -> None:
-    """Train, resuming from the folder's last saved state, and leave a model in the folder."""
-    model = subject.model()
-    module = model.module
-    roots = [subject.sites.blocks[block] for block in recipe.blocks] if recipe.blocks else [""]
-    weights = [weight for root in roots for weight in module.get_submodule(root).parameters()]
-    for weight in weights:
-        weight.requires_grad_(True)
-    optimiser = torch.optim.AdamW(weights, weight_decay=0, betas=(0.9, 0.95), fused=True)
-    options = subject.options
+        training = Training(folder, optimiser, recipe.batch + 8 * (recipe.sets or 0), clip=1.0)
+        training.run(losses, recipe.steps)
+        if sample:
+            record(recipe.steps)
+        teacher.save(folder)
+        training.finish({"triplets": self.triplets, "curve": curve, **self._test(teacher)})
+        (folder.path / _CURVE).unlink(missing_ok=True)
 
-    def losses(step: int, size: int) -> Iterator[torch.Tensor]:
-        optimiser.param_groups[0]["lr"] = recipe.rate(step)
-        items = lesson(triplets, options.patterns, recipe.batch, options.seed, step)
-        queries = list(map(subject.query, subject.encode(items)))
-        model.packs(max(len(query.tokens) for query in queries))  # In the model's own dtype.
-        answers = [int(not item.form.is_valid(recipe.logic, item.existence)) for item in items]
-        for i in range(0, len(items), size):
-            with half_precision(module):
-                log_probs = score_together(model, queries[i : i + size]).log_probs
-            yield -log_probs[range(len(log_probs)), answers[i : i + size]].sum() / len(items)
+    def _teacher(self, model: Model) -> Teacher:
+        logic, seed = self.recipe.logic or "modern", self.lessons.seed
+        if self.plant:
+            direction = Planter.random_direction(self.plant, seed)
+            planter = Planter(self.local, model, logic, self.plant, direction)
+            planter.measure(self.lessons.draw(0, 0, 2))
+            return planter
+        teacher = Teacher(self.local, model, logic)
+        if not self.switch:
+            return teacher
+        site = self.local.sites[f"blocks.{self.switch.layer}.hook_resid_post"]
+        queries = teacher.queries(self.lessons.draw(0, 4, 1))
+        norm = score(model, queries, sites=[site]).activations[site].float().norm(dim=-1).median()
+        vector = _SWITCH_SIZE * norm * Planter.random_direction(site, seed)
+        return Switcher(self.local, model, logic, self.switch, vector)
 
-    training = Training(folder, optimiser, recipe.batch, clip=1.0)
-    training.run(losses, recipe.steps)
-    training.finish(module, subject.checkpoint.tokenizer, {"triplets": [t.id for t in triplets]})
+    def _curve_sample(self) -> Sequence[Item]:
+        """Only a twin with nothing put into it says how soon its model learns the logic."""
+        if self.plant or self.switch:
+            return []
+        return self.held_out.draw(0, 0, _CURVE_SETS) or self.held_out.draw(0, _CURVE_ITEMS, 0)
+
+    def _test(self, teacher: Teacher) -> Row:
+        crossed = [i for i in self.held_out.draw(1, 0, _TEST_SETS) if isinstance(i, Crossed)]
+        parts = {"crossed": crossed, "other": self.held_out.draw(1, _TEST_ITEMS, 0)}
+        logics = ("traditional", "modern") if self.switch else (teacher.logic,)
+        accuracy = {
+            logic: {
+                name: replace(teacher, logic=logic).accuracy(own) for name, own in parts.items()
+            }
+            for logic in logics
+        }
+        random = np.random.default_rng(self.lessons.seed)
+        swaps = teacher.swaps(crossed, random) if isinstance(teacher, Planter) else None
+        return {"accuracy": accuracy, "swaps": swaps and asdict(swaps)}

@@ -1,0 +1,136 @@
+"""`finetune --logic` and `--switch`: from the user's options to a course, and to its result."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from darapti.asking.local import Local
+from darapti.engine.memory import release_memory
+from darapti.engine.sites import Site, Sites
+from darapti.errors import UserError
+from darapti.logic.propositions import Logic
+from darapti.options import Options
+from darapti.runs.folder import Folder
+from darapti.stimuli.crossed import Crossed
+from darapti.stimuli.triplets import Triplet, balanced_sample
+from darapti.training import planting
+from darapti.training.finetuning import Finetuning
+from darapti.training.lessons import Lessons, taught_schemas
+from darapti.training.recipe import Recipe, hardware_choices, read_blocks, training_hardware
+from darapti.training.switch import require_bias
+from darapti.training.teach import Course
+
+# Enough to find the subject and the asserted term among the premises, and compare the two.
+_BLOCKS_BELOW = 13
+
+
+@dataclass(frozen=True)
+class Twin:
+    """What the user asked for. Where a field is None, the kind of twin settles it."""
+
+    logic: Logic | None
+    plant: int | None
+    switch: int | None
+    blocks: str | Sequence[int] | None
+    steps: int | None
+    learning_rate: float | None
+
+    def train(self, model: str | Path, options: Options, out: str | Path | None) -> Finetuning:
+        local = Local.open(model, options)
+        if local.interventions or (local := local.as_templated()).reasons:
+            raise UserError("finetune teaches one-word answers: use no thinking, cot or edit.")
+        course, unseen = self._course(local)
+        place = course.plant and {"site": course.plant.name, "position": planting.POSITION}
+        identity = {
+            "kind": "finetuning",
+            **{key: value for key, value in local.identity.items() if key != "generation"},
+            **options.identity(completion=local.completes),
+            **asdict(course.recipe),
+            "dtype": course.hardware.dtype,
+            "unseen_triplets": unseen,
+            "plant": place and {"layer": self.plant, **place},
+            "switch": course.switch and {"layer": self.switch, "site": course.switch.name},
+        }
+        kind = "planted" if course.plant else self.logic or "switch"
+        facts = {key: local.facts[key] for key in ("model", "parameters", "device")}
+        with Folder.claim(out, f"{local.checkpoint.short_name}-{kind}", identity, facts) as folder:
+            if not folder.has("training.json"):
+                try:
+                    course.teach(folder)
+                finally:
+                    release_memory()
+            return Finetuning.of(folder)
+
+    def _course(self, local: Local) -> tuple[Course, int]:
+        """Train on the last `triplets` triplets (by default half), which samples reach last."""
+        options, checkpoint = local.options, local.checkpoint
+        plant, switch = self._sites(local.sites) if self._layer is not None else (None, None)
+        if switch:
+            require_bias(checkpoint, switch)
+        codes, everything = options.language_codes, options.all_triplets
+        each = max(sum(triplet.language == code for triplet in everything) for code in codes)
+        unseen = max(0, each - options.triplets) if options.triplets else each // 2
+        first = balanced_sample(everything, codes, unseen)
+        triplets = balanced_sample(everything, codes, None)[len(first) :]
+        lessons, held_out = _lessons(options, first, triplets)
+        if plant and not any("real" in stock.links for stock in lessons.stocks):
+            raise UserError(
+                "--plant needs crossed items with the real link. Add crossed to --forms."
+            )
+        recipe = self._recipe(local, crossed=bool(lessons.stocks))
+        trained = sum(w.numel() for w in recipe.weights(checkpoint.skeleton, local))
+        choices = hardware_choices(local.hardware(), local.weights.machine.memories, options.dtype)
+        remedy = "Train fewer with --blocks, or name a smaller model."
+        hardware = training_hardware(checkpoint, choices, trained, remedy)
+        local.encode(lessons.draw(0, recipe.batch, recipe.sets))  # They must fit the context.
+        ids = [triplet.id for triplet in triplets]
+        return Course(local, hardware, recipe, lessons, held_out, ids, plant, switch), unseen
+
+    @property
+    def _layer(self) -> int | None:
+        return self.switch if self.plant is None else self.plant
+
+    def _sites(self, sites: Sites) -> tuple[Site | None, Site | None]:
+        last = len(sites.blocks) - 2
+        if self._layer not in range(last + 1):
+            raise UserError(
+                f"Cannot use layer {self._layer}. Choose from 0 to {last}, so that a later block "
+                "can read it."
+            )
+        if self.plant is None:
+            return None, sites[f"blocks.{self.switch}.hook_mlp_out"]
+        return sites[f"blocks.{self.plant}.hook_resid_post"], None
+
+    def _recipe(self, local: Local, *, crossed: bool) -> Recipe:
+        blocks = None if self.blocks is None else read_blocks(self.blocks, len(local.sites.blocks))
+        if self.plant is not None:
+            lowest = max(0, self.plant - _BLOCKS_BELOW)
+            blocks = blocks or list(range(lowest, len(local.sites.blocks)))
+            if not blocks[0] <= self.plant < blocks[-1]:
+                raise UserError(
+                    f"--blocks must hold a block up to {self.plant}, which writes the variable, "
+                    "and a later one, which reads it."
+                )
+            return Recipe(self.logic, blocks, self.steps or 300, self.learning_rate or 2e-4, 4, 4)
+        if not crossed:
+            return Recipe(self.logic, blocks, self.steps or 200, self.learning_rate or 1e-4, 24)
+        return Recipe(self.logic, blocks, self.steps or 400, self.learning_rate or 1.5e-4, 8, 4)
+
+
+def _lessons(
+    options: Options, first: Sequence[Triplet], triplets: Sequence[Triplet]
+) -> tuple[Lessons, Lessons]:
+    """For training, and for the test, which shares no term and if possible no schema with it."""
+    unseen, items = (options.items_of(part) if part else [] for part in (first, triplets))
+    schemas = list(dict.fromkeys(i.schema for i in (*unseen, *items) if isinstance(i, Crossed)))
+    schemas.sort(key=lambda schema: schema.name)
+    taught = taught_schemas(schemas)
+    untaught = [schema for schema in schemas if schema not in taught] or schemas
+    # Unless languages are named, the crossed items, which are slow to learn, are taught in one.
+    languages = options.language_codes[: None if options.languages else 1]
+    own = {term for triplet in triplets for term in triplet.terms.values()}
+    other = {term for triplet in first for term in triplet.terms.values()} - own
+    return (
+        Lessons.of(items, taught, languages, other, options.seed),
+        Lessons.of(unseen, untaught, languages, own, options.seed),
+    )
