@@ -51,6 +51,9 @@ def finetune(
         raise UserError("--switch teaches both logics. Drop --logic.")
     if (logic or switch is not None) and not (arguments or test or epochs or sef):
         require_choice("logic", logic or "modern", LOGICS)
+        given.require_defaults(["items"], "to finetune, which makes its own items")
+        if (plant, switch) != (None, None) and not (given.languages or given.terms):
+            options["languages"] = "en"
         twin = Twin(logic, plant, switch, blocks, steps, learning_rate)
         return twin.train(model, settings(options, out), out)
     if not arguments or logic or blocks or steps or switch is not None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from darapti.behaviour.metrics import kind_of
+from darapti.behaviour.kinds import kind_of
 from darapti.stimuli.crossed import CELLS, Crossed, Scene
 from darapti.stimuli.item import Item
 from darapti.stimuli.schemas import BY_CHAIN, Schema
@@ -31,7 +31,7 @@ _LOPSIDED_UNTIL = 0.6
 
 
 def taught_schemas(schemas: Sequence[Schema]) -> list[Schema]:
-    """A quarter of those of each length are held out, unless too few would be left to learn from."""
+    """A quarter of those of each length are held out, unless that leaves too few."""
     taught = [schema for schema in schemas if BY_CHAIN[schema.chain].index(schema) % 4 != 3]
     return taught if len(taught) >= _ENOUGH_SCHEMAS else list(schemas)
 
