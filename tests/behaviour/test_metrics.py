@@ -8,8 +8,10 @@ from responders import answered, counts_some, modern, traditional
 from sklearn.metrics import roc_auc_score
 
 import darapti
+from darapti.behaviour.answers import Answers
+from darapti.behaviour.figures import Figures
 from darapti.behaviour.kinds import kind_of
-from darapti.behaviour.metrics import measure, stance_of, summarise
+from darapti.behaviour.metrics import measure, summarise
 from darapti.logic.forms import forms_in
 
 
@@ -30,7 +32,7 @@ def test_counting_quantifiers_earns_competence_but_none_within_a_mood():
 def test_quirks_of_single_forms_are_seldom_competence():
     def competence(seed):
         rows = answered(lambda row: Random(f"{seed}{row['form']}").random() < 0.5, 4, "bare")
-        return stance_of(rows)["intervals"]["competence"]
+        return Figures(Answers.of(rows)).competence.interval()
 
     assert sum(low > 0 or high < 0 for low, high in map(competence, range(100))) <= 9
 

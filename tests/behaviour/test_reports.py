@@ -39,6 +39,12 @@ def test_the_finding_names_the_logic_or_the_rule(accepts, said):
     assert ("M follows" in text) == (accepts in (modern, traditional))
 
 
+def test_a_model_that_differs_by_language_gets_an_account_for_each():
+    text, _ = shown(answered(lambda r: r["language"] == "zh" or modern(r), 2, languages="en,zh"))
+    assert "in en+ (100%) and en- (100%) by modern logic; in zh+ (100%)" in text
+    assert "predicted better" not in shown(answered(modern, 2, languages="en,zh"))[0]
+
+
 def test_a_run_without_crossed_items_says_so():
     text, parts = shown(answered(modern, 4, "controls"))
     assert "lacks the crossed items" in text and "import-effect" not in parts

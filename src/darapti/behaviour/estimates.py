@@ -144,7 +144,8 @@ class Estimate:
         # At a ceiling every residual is 0. The rule of three allows for answers that were not
         # seen, and half a form for forms that were not.
         squared += normal * sum(
-            slope**2 * max(0, (1.5 / (len(s.residuals) + 1)) ** 2 - s.residuals @ s.residuals)
+            slope**2
+            * max(0, (1.5 / (len(s.residuals) + 1)) ** 2 - float(s.residuals @ s.residuals))
             for s, slope in self.slopes.items()
             if s.bounded
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NotRequired, TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -117,20 +117,6 @@ def measure(rows: Sequence[Row], rules: Sequence[Rule] = ()) -> Metrics:
 
 def summarise(rows: Sequence[Row], rules: Sequence[Rule] = ()) -> Summary:
     return _summary(rows, Answers.of(usable(rows)), rules)
-
-
-def stance_of(rows: Sequence[Row]) -> dict[str, Any]:
-    """Four figures of a summary with their `intervals`, at a small part of its cost."""
-    answers = Answers.of(rows)
-    figures = Figures(answers)
-    estimates = {
-        "competence": figures.competence,
-        "stance": figures.stance,
-        "accept_contested": answers.accepted("contested", across_forms=False),
-        "existence_gap": figures.existence_gap,
-    }
-    values = {name: estimate.value for name, estimate in estimates.items()}
-    return {**values, "intervals": intervals_of(estimates)}
 
 
 def intervals_of(estimates: Mapping[str, Estimate]) -> dict[str, Interval | None]:

@@ -9,6 +9,7 @@ from darapti.reporting.sections import Data, counted, estimate, number
 
 # A rule that predicts fewer of the verdicts than this, in percent, describes the model poorly.
 _GOOD_ACCOUNT = 75
+_CLEAR_GAIN = 10
 _REACHES = {
     "one premise": "inferences from one premise",
     "syllogisms": "plain syllogisms",
@@ -35,7 +36,8 @@ def percent(value: float | None, interval: Sequence[float] | None) -> str:
 
 def findings(name: str, metrics: Data) -> list[str]:
     overall = metrics["overall"]
-    paragraphs = [f"{name} {_headline(overall)}", best_account(overall), _evidence(metrics)]
+    accounts = f"{best_account(overall)} {_accounts_by_cell(metrics)}".strip()
+    paragraphs = [f"{name} {_headline(overall)}", accounts, _evidence(metrics)]
     return [text for text in paragraphs if text]
 
 
@@ -129,6 +131,20 @@ def best_account(overall: Data) -> str:
         traditional, modern = (number(logics[logic], 0) for logic in LOGICS)
         text += f" Traditional logic predicts {traditional}%, and modern logic {modern}%."
     return text
+
+
+def _accounts_by_cell(metrics: Data) -> str:
+    """Where a model does one thing in one language and another in the next."""
+    best = {cell: own["rules"][0] for cell, own in metrics["cells"].items() if own["rules"]}
+    whole = max((rule["agreement"] for rule in metrics["overall"]["rules"]), default=0)
+    cells: dict[str, list[str]] = {}
+    for cell, rule in best.items():
+        if rule["agreement"] >= max(_GOOD_ACCOUNT, whole + _CLEAR_GAIN):
+            cells.setdefault(_described(rule), []).append(
+                f"{cell} ({number(rule['agreement'], 0)}%)"
+            )
+    accounts = [f"in {' and '.join(names)} by {rule}" for rule, names in cells.items()]
+    return f"Its answers are predicted better {'; '.join(accounts)}." if accounts else ""
 
 
 def _evidence(metrics: Data) -> str:
