@@ -1,4 +1,4 @@
-"""Where did post-training change the logic, and does each model's direction steer the other?"""
+"""Which blocks did post-training change, and does each model's direction steer the other?"""
 
 import cyclopts
 
@@ -7,7 +7,9 @@ import darapti
 
 def main(before: str, after: str, triplets: int = 4) -> None:
     options = {"triplets": triplets, "languages": "en"}
-    directions = [darapti.probe(model, languages="en") for model in (before, after)]
+    directions = [
+        darapti.probe(model, contrasts="existence", languages="en") for model in (before, after)
+    ]
     runs = [
         darapti.steer(model, direction=direction, **options)
         for model in (before, after)

@@ -5,9 +5,9 @@ import cyclopts
 import darapti
 
 
-def main(model: str, triplets: int = 4) -> None:
+def main(model: str, pairs: str = "existence", triplets: int = 4) -> None:
     options = {"triplets": triplets, "languages": "en"}
-    print(darapti.patch(model, pairs="existence", sites="heads,mlp", method="screen", **options))
+    print(darapti.patch(model, pairs=pairs, sites="heads,mlp", method="screen", **options))
 
 
 if __name__ == "__main__":

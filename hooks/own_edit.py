@@ -7,7 +7,7 @@ import darapti
 
 def main(model: str, triplets: int = 16) -> None:
     options = {"triplets": triplets, "languages": "en"}
-    before = darapti.probe(model, **options)
+    before = darapti.probe(model, contrasts="existence", **options)
     direction = darapti.load_direction(before, "existence")
 
     def project_out(activations):

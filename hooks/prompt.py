@@ -17,11 +17,10 @@ def main(
 ) -> None:
     run = darapti.load(probed)
     model = f"{run.manifest['model']}:{run.manifest['mode']}"
-    shared = {key: run.manifest[key] for key in ("prompt", "system", "dtype")}
-    shared |= {"languages": "en", "triplets": triplets}
+    shared = {"direction": run, "contrast": contrast, "triplets": triplets}
 
-    options = {"contrast": contrast, "forms": STEERED, "doses": [1, 2], "random": 19}
-    print(darapti.steer(model, direction=run, out=f"{probed}-steer", **options, **shared))
+    options = {"forms": STEERED, "doses": [1, 2], "random": 19}
+    print(darapti.steer(model, out=f"{probed}-steer", **options, **shared))
     print(darapti.patch(model, forms=PATCHED, method="screen", out=f"{probed}-patch", **shared))
 
 

@@ -11,7 +11,7 @@ from darapti.asking.chat import Encoded
 from darapti.asking.local import Local
 from darapti.asking.questions import Askable, Question
 from darapti.causal.alignment import align
-from darapti.causal.effects import DENOISING, DIRECTIONS, Effects, cell_name
+from darapti.causal.effects import DENOISING, DIRECTIONS, NOISING, Effects, cell_name
 from darapti.causal.experiment import Experiment
 from darapti.causal.margins import Margins, Outcome
 from darapti.causal.pairs import Pair
@@ -80,8 +80,8 @@ class Sweep:
         self._complete(folder, _Stage(effects.together_stage, effects.top), others)
 
     def _complete(self, folder: Folder, stage: _Stage, pairs: Sequence[Pair]) -> None:
-        rows = {row["id"]: row for row in folder.rows()}
         for direction, word in DIRECTIONS.items():
+            rows = {row["id"]: row for row in folder.rows() if row["stage"] == "clean"}
             job = partial(self._rows, stage, direction)
             wanted = {
                 f"{stage.name}/{direction}/{pair.id}": (
@@ -93,6 +93,9 @@ class Sweep:
             label = f"{stage.name.partition('-')[0]}, {word}"
             work = partial(self.experiment.local.map, job, size=_SHARD)
             complete(folder, wanted, work, label, unit="pair")
+            if (stage.name, direction) == ("clean", DENOISING):
+                mirrored = (_mirrored(row) for row in folder.rows() if "source_text" in row)
+                complete(folder, {row["id"]: row for row in mirrored}, lambda todo: [todo], label)
 
     def _rows(self, stage: _Stage, direction: str, tasks: Sequence[_Task]) -> Iterator[list[Row]]:
         local, order = self.experiment.local, 1 if direction == DENOISING else -1
@@ -198,6 +201,15 @@ class Sweep:
             "changes": dict.fromkeys(cells, 0.0) | dict(zip(live, changes, strict=True)),
             "off_labels": off_labels,
         }
+
+
+def _mirrored(clean: Row) -> Row:
+    """The clean row of the other direction, which needs no model."""
+    direction = NOISING if clean["direction"] == DENOISING else DENOISING
+    row = clean | {"id": f"clean/{direction}/{clean['pair']}", "direction": direction}
+    for name in ("margin", "label_probability", "text", "prompt"):
+        row[name], row[f"source_{name}"] = clean[f"source_{name}"], clean[name]
+    return row | {"gap": clean["gap"] and -clean["gap"]}
 
 
 def sites_of(units: Mapping[Unit, Sequence[Site]]) -> list[Site]:
