@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -88,9 +89,10 @@ def test_patching_across_the_twins_names_the_planted_blocks(traditional, modern,
 
 def test_blocks_that_lie_apart_are_named_on_crossed_items(answerer, terms):
     other = save_answerer(Path("other"), retrained=(0, 2))
-    run = darapti.patch(answerer, source=other, pairs="crossed", terms=terms, triplets=1)
+    options = {"source": other, "terms": terms, "forms": "crossed:chain1", "triplets": 1}
+    run = darapti.patch(answerer, **options)
     assert "differ in blocks 0 and 2 (" in run.finding[0]
-    assert "nothing to explain" in str(darapti.patch(other, source=other, terms=terms, triplets=1))
+    assert "nothing to explain" in str(darapti.patch(other, **options))
 
 
 def test_existence_pairs_have_a_gap_in_the_modern_twin(modern, probed, monkeypatch):
@@ -145,6 +147,9 @@ def test_a_users_items_are_paired_and_aligned_by_their_spans(answerer, own_items
     assert all(
         pair.replace("Some", "All").split(">")[0] == pair.split(">")[1] for pair in run.rows.pair
     )
+    clean = run.rows[run.rows.stage == "clean"]
+    assert clean.groupby("pair").gap.sum().abs().max() == 0
+    assert ((clean.source_margin - clean.margin) - clean.gap).abs().max() < 1e-6
     assert run.rows.cluster.nunique() == 6 and "subject" in set(run.cells.column)
     assert "differ in `Particular`" in run.finding[0]
     along = darapti.patch(answerer, direction=own_probe, limit=4)
@@ -246,20 +251,17 @@ def test_a_run_that_is_cut_short_anywhere_says_so_and_resumes(
     verb, answerer, own_probe, monkeypatch
 ):
     options = {"direction": own_probe, "limit": 2, **(LIGHT if verb == "steer" else {})}
-    whole = getattr(darapti, verb)(answerer, out="whole", **options)
-    append = Folder.append
+    run, append, cuts = getattr(darapti, verb), Folder.append, []
 
-    def then_stop(folder, rows):
+    def and_copy(folder, rows):
         append(folder, rows)
-        raise KeyboardInterrupt
+        cuts.append(shutil.copytree(folder.path, f"cut-{len(cuts)}"))
 
     with monkeypatch.context() as patched:
-        patched.setattr(Folder, "append", then_stop)
-        for _ in range(len(whole.rows)):
-            with pytest.raises(KeyboardInterrupt):
-                getattr(darapti, verb)(answerer, out="cut", **options)
-            assert "unfinished" in darapti.load("cut").finding[0]
-    assert getattr(darapti, verb)(answerer, out="cut", **options).finding == whole.finding
+        patched.setattr(Folder, "append", and_copy)
+        whole = run(answerer, out="whole", **options)
+    assert len(cuts) > 2 and all("unfinished" in darapti.load(cut).finding[0] for cut in cuts)
+    assert run(answerer, out=cuts[len(cuts) // 2], **options).finding == whole.finding
 
 
 def test_an_unrelated_model_is_refused(answerer, own_probe, hybrid, refusal):
