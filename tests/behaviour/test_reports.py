@@ -41,8 +41,16 @@ def test_the_finding_names_the_logic_or_the_rule(accepts, said):
 
 def test_a_model_that_differs_by_language_gets_an_account_for_each():
     text, _ = shown(answered(lambda r: r["language"] == "zh" or modern(r), 2, languages="en,zh"))
-    assert "in en+ (100%) and en- (100%) by modern logic; in zh+ (100%)" in text
+    assert "in en+ (100%) and in en- (100%) by modern logic; in zh+ (100%)" in text
     assert "predicted better" not in shown(answered(modern, 2, languages="en,zh"))[0]
+
+
+def test_a_model_that_differs_by_length_gets_an_account_for_each():
+    def accepts(row):
+        return modern(row) if row["family"] == "crossed" else no_negative_premise(row)
+
+    text, _ = shown(answered(accepts, 4))
+    assert "existence pairs (100%) by a learned rule, “valid iff no premise is negative”" in text
 
 
 def test_a_run_without_crossed_items_says_so():

@@ -19,8 +19,8 @@ from darapti.behaviour.estimates import Estimate, Interval
 from darapti.behaviour.figures import Figures
 from darapti.behaviour.kinds import Row
 from darapti.behaviour.own import Own, measure_own
-from darapti.behaviour.rules import Ranked, Rule
-from darapti.behaviour.rungs import Status
+from darapti.behaviour.rules import Ranked, Rivals, Rule
+from darapti.behaviour.rungs import Status, kinds_in
 from darapti.behaviour.shifts import Difference, difference
 from darapti.behaviour.verdict import Cause, Doubt, Verdict
 from darapti.logic.propositions import Logic
@@ -93,6 +93,7 @@ class Metrics(TypedDict):
     overall: Summary
     differences: dict[str, Difference]
     readings: dict[str, Summary]
+    rules_by_items: dict[str, list[Ranked]]
     own: NotRequired[Own]
 
 
@@ -109,6 +110,7 @@ def measure(rows: Sequence[Row], rules: Sequence[Rule] = ()) -> Metrics:
         overall=overall,
         differences={} if "own" in cells else _differences(answers),
         readings={name: summarise(part, rules) for name, part in readings.items() if name},
+        rules_by_items=_rules_by_items(answers, rules) if overall["rules"] else {},
     )
     if "own" in cells:
         metrics["own"] = measure_own(answers)
@@ -175,6 +177,16 @@ def least_interval(effects: Mapping[str, Estimate]) -> Interval | None:
     bounds = [(effect.interval(), effect.interval(len(effects))) for effect in effects.values()]
     known = [(plain[0], widened[1]) for plain, widened in bounds if plain and widened]
     return np.min(known, axis=0).tolist() if known and len(known) == len(bounds) else None
+
+
+def _rules_by_items(answers: Answers, rules: Sequence[Rule]) -> dict[str, list[Ranked]]:
+    """A model may go by one rule on short arguments and by another on long ones."""
+    answers = answers[np.array([not is_unsaid(row) for row in answers.rows], bool)]
+    rungs = ("syllogisms", "existence pairs", "crossed items")
+    parts = {rung: part for rung in rungs if (part := answers.of_kind(*kinds_in(rung)))}
+    if len(parts) < 2:
+        return {}
+    return {rung: Rivals.fit(part, rules).ranked() for rung, part in parts.items()}
 
 
 def _differences(answers: Answers) -> dict[str, Difference]:

@@ -56,6 +56,10 @@ _ALL_CELLS |= {"other invalid syllogisms": ["invalid"]}
 _LEAST_FORMS, _LEAST_ANSWERS = 3, 16
 
 
+def kinds_in(rung: str) -> list[str]:
+    return [kind for kinds in RUNGS[rung].values() for kind in kinds]
+
+
 def status(answers: Answers, logic: Logic, rung: str) -> Status:
     """Of readable answers."""
     long = answers.each(lambda pattern: pattern.chain > SHORT_CHAIN, bool)
@@ -65,7 +69,7 @@ def status(answers: Answers, logic: Logic, rung: str) -> Status:
     parts = list(_labelled(answers, logic, cells))
     if len(parts) < len(cells):
         return "not asked"
-    asked = answers.of_kind(*(kind for kinds in cells.values() for kind in kinds))
+    asked = answers.of_kind(*kinds_in(rung))
     valid, invalid = (asked[asked.labels(logic) == label] for label in (1, 0))
     shown = (valid.percent(valid.said) - invalid.percent(invalid.said)).exceeds(0)
     right = all(_mostly(part, label) for _, part, label in parts)

@@ -9,7 +9,8 @@ from darapti.reporting.sections import Data, counted, estimate, number
 
 # A rule that predicts fewer of the verdicts than this, in percent, describes the model poorly.
 _GOOD_ACCOUNT = 75
-_CLEAR_GAIN = 10
+# In points: how much better a rule must do in one cell, or on one kind of item, to be named.
+_CELL_GAIN, _ITEMS_GAIN = 10, 3
 _REACHES = {
     "one premise": "inferences from one premise",
     "syllogisms": "plain syllogisms",
@@ -36,7 +37,7 @@ def percent(value: float | None, interval: Sequence[float] | None) -> str:
 
 def findings(name: str, metrics: Data) -> list[str]:
     overall = metrics["overall"]
-    accounts = f"{best_account(overall)} {_accounts_by_cell(metrics)}".strip()
+    accounts = f"{best_account(overall)} {_accounts_of_parts(metrics)}".strip()
     paragraphs = [f"{name} {_headline(overall)}", accounts, _evidence(metrics)]
     return [text for text in paragraphs if text]
 
@@ -133,17 +134,22 @@ def best_account(overall: Data) -> str:
     return text
 
 
-def _accounts_by_cell(metrics: Data) -> str:
-    """Where a model does one thing in one language and another in the next."""
-    best = {cell: own["rules"][0] for cell, own in metrics["cells"].items() if own["rules"]}
-    whole = max((rule["agreement"] for rule in metrics["overall"]["rules"]), default=0)
-    cells: dict[str, list[str]] = {}
-    for cell, rule in best.items():
-        if rule["agreement"] >= max(_GOOD_ACCOUNT, whole + _CLEAR_GAIN):
-            cells.setdefault(_described(rule), []).append(
-                f"{cell} ({number(rule['agreement'], 0)}%)"
-            )
-    accounts = [f"in {' and '.join(names)} by {rule}" for rule, names in cells.items()]
+def _accounts_of_parts(metrics: Data) -> str:
+    """Where a model does one thing in one language or on one kind of item, and not elsewhere."""
+    if not (whole := metrics["overall"]["rules"]):
+        return ""
+    parts = [(f"in {cell}", own["rules"], _CELL_GAIN) for cell, own in metrics["cells"].items()]
+    parts += [
+        (f"on {items}", rules, _ITEMS_GAIN)
+        for items, rules in metrics["rules_by_items"].items()
+        if rules and rules[0]["name"] != whole[0]["name"]
+    ]
+    places: dict[str, list[str]] = {}
+    for place, rules, gain in parts:
+        if rules and rules[0]["agreement"] >= max(_GOOD_ACCOUNT, whole[0]["agreement"] + gain):
+            share = f"{place} ({number(rules[0]['agreement'], 0)}%)"
+            places.setdefault(_described(rules[0]), []).append(share)
+    accounts = [f"{' and '.join(shares)} by {rule}" for rule, shares in places.items()]
     return f"Its answers are predicted better {'; '.join(accounts)}." if accounts else ""
 
 
