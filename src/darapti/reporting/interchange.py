@@ -10,6 +10,21 @@ from darapti.reporting import drawing
 from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
 
 _RATES = {"rescued": "rescued", "removed": "removed", "broken_accepted": "broken accepted"}
+_CLAUSES = {
+    "rescued": "rescued {percent} of {count} verdicts",
+    "removed": "removed {percent} of {count}",
+    "broken_accepted": "let {percent} of {count} invalid ones through",
+}
+_CROSSED_KINDS = {
+    "valid": "the valid arguments",
+    "lacking": "intact chains whose subject is not known to exist",
+    "broken": "broken chains",
+}
+_LABELLED_KINDS = {
+    "valid": "the valid arguments",
+    "lacking": "those that lack only the variable",
+    "broken": "the other invalid ones",
+}
 _RIVALS = {
     "validity": "validity",
     "answer": "the answer direction",
@@ -71,8 +86,8 @@ def reason(cause: rule.Cause | None, *, crossed: bool) -> str | None:
         "leak": "the swap also makes it accept arguments that are invalid either way",
         "control": "swaps that should change nothing turn its verdicts too",
         "blunt": (
-            "the swap controls its verdict, but every item with the variable is valid, so a "
-            "direction for validity would do the same. Add invalid items that have the variable"
+            "the swap controls its verdict, but on these items a direction for validity would do "
+            "the same. Add items that are invalid both with the variable and without it"
         ),
     }
     return reasons[cause] if cause else None
@@ -82,17 +97,11 @@ def _evidence(manifest: Data, metrics: Data) -> list[str]:
     if metrics["cause"] == "no-verdicts":
         return []
     crossed, baseline = manifest["unit"] == "schema", metrics["baseline"]
-    lacking = "intact chains whose subject is not known to exist"
-    lacking, broken = (
-        (lacking, "broken chains")
-        if crossed
-        else ("those that lack only the variable", "the other invalid ones")
-    )
-    own = (
-        f"Unswapped, it accepts {_percent(baseline['valid'])} of the valid arguments, "
-        f"{_percent(baseline['lacking'])} of {lacking} and {_percent(baseline['broken'])} of "
-        f"{broken}."
-    )
+    kinds = _CROSSED_KINDS if crossed else _LABELLED_KINDS
+    accepted = [
+        f"{_percent(baseline[k])} of {name}" for k, name in kinds.items() if baseline[k]["count"]
+    ]
+    own = f"Unswapped, it accepts {_and(accepted)}."
     if metrics["cause"] in ("no-task", "ignored"):
         return [f"{own} Only the probe's own place was tried."] if not metrics["curves"] else [own]
     swaps = [_swap(test) for test in metrics["tests"] if test["method"] in ("probe", "das")]
@@ -114,12 +123,18 @@ def _evidence(manifest: Data, metrics: Data) -> list[str]:
 
 
 def _swap(test: Data) -> str:
-    rescued, removed, leak = (test[name] for name in _RATES)
-    return (
-        f"Swapping {_method(test)} {_place(test)} rescued {_percent(rescued, interval=True)} of "
-        f"{counted(rescued['count'], 'verdict')} and removed {_percent(removed, interval=True)} "
-        f"of {removed['count']:,}; {_percent(leak)} of {leak['count']:,} leaked."
-    )
+    clauses = [
+        clause.format(
+            percent=_percent(rate, interval=name != "broken_accepted"), count=rate["count"]
+        )
+        for name, clause in _CLAUSES.items()
+        if (rate := test[name])["count"]
+    ]
+    return f"Swapping {_method(test)} {_place(test)} {_and(clauses) or 'had no trial that counts'}."
+
+
+def _and(parts: Sequence[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
 def _rivals(tests: Sequence[Data]) -> str:
@@ -145,14 +160,10 @@ def _patched(curves: Sequence[Data]) -> str:
 
 
 def _percent(rate: Data, *, interval: bool = False) -> str:
-    if not rate["count"]:
-        return "none"
-    low_high = (
-        f" [{rate['interval'][0]:.0f}, {rate['interval'][1]:.0f}]"
-        if interval and rate["interval"]
-        else ""
-    )
-    return f"{number(rate['percent'], 0)}%{low_high}"
+    percent = f"{number(rate['percent'], 0)}%"
+    if interval and (ends := rate["interval"]):
+        return f"{percent} [{ends[0]:.0f}, {ends[1]:.0f}]"
+    return percent
 
 
 def _method(swap: Data) -> str:

@@ -36,8 +36,9 @@ def labelled_design(name: str, examples: Sequence[Example], seen: Callable[[Item
     labels = {value: {e.valid for e in examples if e.value == value} for value in (False, True)}
     if labels[False] | labels[True] != {False, True}:
         raise UserError(
-            f"The items with {name} need both valid and invalid ones, to say what a swap must do "
-            "to the verdict. Give the file a label column with both."
+            f"Nothing says what a swap of {name} must do to the verdict: that takes single items "
+            "that have it or not, some valid and some invalid. Name another --contrast, or give "
+            "your items a label column."
         )
     fresh = [own for own in groups.values() if not any(seen(e.item) for e in own)]
     used = [own for own in groups.values() if any(seen(e.item) for e in own)]

@@ -57,7 +57,7 @@ class Verdict:
     curves: Sequence[Point]
     clusters: int
     sharp: bool
-    """Whether the rescue's sources are invalid, so that no direction for validity can pass."""
+    """Whether sources are invalid and leaks are tried, so that validity itself cannot pass."""
 
     @property
     def used(self) -> bool:
@@ -70,6 +70,7 @@ def judge(rows: Sequence[Row]) -> Verdict:
     tests.sort(key=lambda outcome: get_args(Method).index(outcome.candidate.method))
     baseline, clusters = Baseline.of(trials), len({trial["cluster"] for trial in trials})
     sharp = not any(trial["source_valid"] for trial in trials if trial["kind"] == "rescue")
+    sharp = sharp and any(trial["kind"] == "leak" for trial in trials)
     obstacle = _obstacle(baseline, clusters)
     causes = {
         outcome: obstacle or shortfall(outcome, tests) or (None if sharp else "blunt")
