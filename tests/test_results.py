@@ -1,4 +1,7 @@
-"""The committed results are also the fixtures of run format 1."""
+"""The committed results are also fixtures, nearly all of run format 1.
+
+After a change to a measure, `python results/refresh.py` writes them again.
+"""
 
 import json
 import runpy
