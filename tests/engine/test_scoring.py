@@ -169,3 +169,15 @@ def test_the_gate_sees_a_small_fault_in_bfloat16(monkeypatch):
     attend = TreeAttention.__call__
     monkeypatch.setattr(TreeAttention, "__call__", lambda *given: 1.05 * attend(*given))
     assert not Model(tiny.module().bfloat16()).packs(10)
+
+
+def test_gradients_under_autocast_are_near_those_in_float32():
+    gradients = []
+    for enabled in (True, False):
+        model = Model(tiny.module())
+        with torch.autocast("cpu", torch.bfloat16, enabled=enabled):
+            margins = score_together(model, [Query(s, LABELS) for s in prompts(6)]).margins
+        margins.sum().backward()
+        assert model.packs(80)
+        gradients.append(torch.cat([weight.grad.flatten() for weight in model.module.parameters()]))
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.99

@@ -10,7 +10,7 @@ from darapti.training.planting import Swaps
 
 LEARNT = 90
 """The held-out accuracy, on the worst kind of item, from which a logic counts as learnt."""
-_PARTS = {"crossed": "crossed items", "other": "syllogisms"}
+_PARTS = {"crossed": "crossed items", "other": "other items"}
 
 
 @dataclass(frozen=True)

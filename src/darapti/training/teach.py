@@ -39,6 +39,8 @@ class Course:
     lessons: Lessons
     held_out: Lessons
     triplets: list[str]
+    unseen: int
+    """How many of the first triplets of each language are held out."""
     plant: Site | None = None
     switch: Site | None = None
 

@@ -39,7 +39,7 @@ class Twin:
         local = Local.open(model, options)
         if local.interventions or (local := local.as_templated()).reasons:
             raise UserError("finetune teaches one-word answers: use no thinking, cot or edit.")
-        course, unseen = self._course(local)
+        course = self.course(local)
         place = course.plant and {"site": course.plant.name, "position": planting.POSITION}
         identity = {
             "kind": "finetuning",
@@ -47,7 +47,7 @@ class Twin:
             **options.identity(completion=local.completes),
             **asdict(course.recipe),
             "dtype": course.hardware.dtype,
-            "unseen_triplets": unseen,
+            "unseen_triplets": course.unseen,
             "plant": place and {"layer": self.plant, **place},
             "switch": course.switch and {"layer": self.switch, "site": course.switch.name},
         }
@@ -61,7 +61,7 @@ class Twin:
                     release_memory()
             return Finetuning.of(folder)
 
-    def _course(self, local: Local) -> tuple[Course, int]:
+    def course(self, local: Local) -> Course:
         """Train on the last `triplets` triplets (by default half), which samples reach last."""
         options, checkpoint = local.options, local.checkpoint
         plant, switch = self._sites(local.sites) if self._layer is not None else (None, None)
@@ -77,6 +77,11 @@ class Twin:
             raise UserError(
                 "--plant needs crossed items with the real link. Add crossed to --forms."
             )
+        links = {link for stock in lessons.stocks for link in stock.links}
+        if self.logic != "modern" and links == {"denial"}:
+            raise UserError(
+                "Traditional logic gives a denial no label. Add other links to --forms."
+            )
         recipe = self._recipe(local, crossed=bool(lessons.stocks))
         trained = sum(w.numel() for w in recipe.weights(checkpoint.skeleton, local))
         choices = hardware_choices(local.hardware(), local.weights.machine.memories, options.dtype)
@@ -84,7 +89,7 @@ class Twin:
         hardware = training_hardware(checkpoint, choices, trained, remedy)
         local.encode(lessons.draw(0, recipe.batch, recipe.sets))  # They must fit the context.
         ids = [triplet.id for triplet in triplets]
-        return Course(local, hardware, recipe, lessons, held_out, ids, plant, switch), unseen
+        return Course(local, hardware, recipe, lessons, held_out, ids, unseen, plant, switch)
 
     @property
     def _layer(self) -> int | None:
