@@ -79,7 +79,7 @@ def _grams(text: str) -> list[str]:
     return grams + [f"~{ending[i : i + 3]}" for i in range(len(ending) - 2)]
 
 
-@config_context(assume_finite=True, skip_parameter_validation=True)
+@config_context(assume_finite=True, skip_parameter_validation=True)  # type: ignore[untyped-decorator]
 def _wins(folds: Folds, model: Any, features: Any) -> Floats:
     labels, wins = folds.design.labels, np.full(len(folds.pairs), 0.5, np.float32)
     for fold in folds.folds:
