@@ -95,6 +95,22 @@ def test_blocks_that_lie_apart_are_named_on_crossed_items(answerer, terms):
     assert "nothing to explain" in str(darapti.patch(other, **options))
 
 
+def test_patching_and_steering_find_the_planted_variable(planted, nouns):
+    options = {"terms": nouns, "forms": tiny.PLANTED_FORMS, "triplets": 12}
+    probed = darapti.probe(planted, contrasts="subject-exists", **options)
+    run = darapti.patch(planted, direction=probed, limit=4)
+    carriers = {carrier["column"]: carrier["layers"] for carrier in run.metrics["carriers"]}
+    assert list(carriers) == ["asserted", "subject", "answer"]
+    assert tiny.PLANTED_LAYER in carriers["subject"] and run.metrics["along"]
+
+    place = {"site": f"blocks.{tiny.PLANTED_LAYER}.hook_resid_post", "position": "subject"}
+    run = darapti.steer(planted, direction=probed, triplets=1, **LIGHT, **place)
+    assert run.metrics["swing"] > 90 and run.metrics["others_changed"] < 5
+    rows, seen = run.rows.dropna(subset="margins"), Probed.open(probed).seen
+    assert seen.schemas.isdisjoint(rows.schema) and seen.terms.isdisjoint(rows.terms.sum())
+    assert set(rows.link) == {"real"}
+
+
 def test_existence_pairs_have_a_gap_in_the_modern_twin(modern, probed, monkeypatch):
     options = {"forms": FEW, "direction": probed["modern"]}
     run = darapti.patch(modern, **options)
@@ -220,17 +236,6 @@ def test_unlabelled_sentences_are_steered_whatever_their_groups_are_called(answe
     run = darapti.steer(answerer, direction=own_probe, items="new.csv", **LIGHT)
     assert list(run.tables["items"]) == ["Id", "Argument", "-1", "+0", "+1", "erased"]
     assert len(run.tables["items"]) == len(run.margins) == 16
-
-
-def test_subject_exists_is_steered_on_unseen_schemas(answerer, terms):
-    probed = darapti.probe(
-        answerer, terms=terms, triplets=8, forms="crossed:chain1:real,crossed:chain2:real",
-        contrasts="subject-exists", sites=SITE,
-    )  # fmt: skip
-    run = darapti.steer(answerer, direction=probed, triplets=1, **LIGHT)
-    rows, seen = run.rows.dropna(subset="margins"), Probed.open(probed).seen
-    assert run.manifest["contrast"] == "subject-exists" and set(rows.link) == {"real"}
-    assert seen.schemas.isdisjoint(rows.schema) and seen.terms.isdisjoint(rows.terms.sum())
 
 
 def test_without_a_direction_an_earlier_probe_is_reused_or_left_alone(answerer, terms):

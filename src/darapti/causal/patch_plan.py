@@ -101,11 +101,17 @@ class PatchPlan(Experiment):
             for place in probed.places
             if place.head is None and place.position == probed.chosen.position
         }
-        if not (sites := [site for site in sites_of(self.units) if site.name in places]):
+        directions = {
+            site: probed.direction(places[site.name], probed.estimators[0])
+            for site in sites_of(self.units)
+            if site.name in places
+        }
+        # Where the classes' activations are the same, the vector is zero.
+        if not (units := {site: d.unit for site, d in directions.items() if d.vector.any()}):
             raise UserError(
                 f"{probed.folder.path} has no direction at these sites. Probe them, heads aside."
             )
-        return {s: probed.direction(places[s.name], probed.estimators[0]).unit for s in sites}
+        return units
 
     def check(self) -> None:
         super().check()

@@ -93,6 +93,11 @@ class SteerPlan(Experiment):
             require_choice("position", position, positions)
         place = _place(probed, site and local.sites[site].name, position, positions)
         direction = probed.direction(place, probed.estimators[0])
+        if not direction.vector.any():
+            raise UserError(
+                f"The classes do not differ at {place}, so there is no direction to steer with. "
+                "Name a later --site or --position."
+            )
         position = position or (place.position if place.position in positions else "prompt")
         return cls(local, thinking, probed, direction, position, items, dosing or Dosing.of())
 
