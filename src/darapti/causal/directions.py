@@ -5,6 +5,8 @@ from pathlib import Path
 
 from darapti.asking.local import Local
 from darapti.errors import UserError
+from darapti.probing.directions import Direction
+from darapti.probing.places import Place
 from darapti.probing.probed import Probed
 from darapti.probing.records import scanned
 from darapti.progress import note
@@ -16,6 +18,13 @@ def open_probed(run: str | PathLike[str], contrast: str | None, usual: str) -> P
     """By default the `usual` contrast if the run has it, and otherwise the run's first."""
     probed = Probed.open(run, contrast)
     return Probed.open(run, usual) if not contrast and usual in scanned(probed.probes) else probed
+
+
+def direction_at(probed: Probed, place: Place) -> Direction:
+    """The mean difference, where the run has it. A classifier's weights read a variable well, but
+    lean away from the noise, and so from the direction in which the model writes it."""
+    has_means = "mean-difference" in probed.estimators
+    return probed.direction(place, "mean-difference" if has_means else probed.estimator)
 
 
 def _as_probed(local: Local) -> Row:

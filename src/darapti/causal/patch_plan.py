@@ -11,6 +11,7 @@ from darapti.asking.local import Local
 from darapti.asking.questions import Question, spread
 from darapti.causal import pairs as making
 from darapti.causal.alignment import ALIGNMENTS, align
+from darapti.causal.directions import direction_at
 from darapti.causal.experiment import Experiment, Thinking
 from darapti.causal.held_out import in_fresh_groups
 from darapti.causal.pairs import Pair
@@ -102,7 +103,7 @@ class PatchPlan(Experiment):
             if place.head is None and place.position == probed.chosen.position
         }
         directions = {
-            site: probed.direction(places[site.name], probed.estimators[0])
+            site: direction_at(probed, places[site.name])
             for site in sites_of(self.units)
             if site.name in places
         }

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from darapti.asking.local import Local
 from darapti.behaviour.kinds import kind_of
+from darapti.causal.directions import direction_at
 from darapti.causal.doses import TEST_DOSE
 from darapti.causal.experiment import Experiment, Thinking
 from darapti.causal.held_out import in_fresh_groups, on_fresh_triplets
@@ -92,7 +93,7 @@ class SteerPlan(Experiment):
         if position:
             require_choice("position", position, positions)
         place = _place(probed, site and local.sites[site].name, position, positions)
-        direction = probed.direction(place, probed.estimators[0])
+        direction = direction_at(probed, place)
         if not direction.vector.any():
             raise UserError(
                 f"The classes do not differ at {place}, so there is no direction to steer with. "
