@@ -113,7 +113,7 @@ def main(
         return row | {"truth": truth, "patched_blocks": " ".join(map(str, named)), "met": met}
 
     tests = {
-        f"planted-{layer}-seed-{seed}": lambda name, at=(layer, seed): planted(name, *at)
+        f"planted-{layer}-{seed}": lambda name, at=(layer, seed): planted(name, *at)
         for layer in layers
         for seed in seeds
     } | {

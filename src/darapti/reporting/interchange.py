@@ -10,6 +10,12 @@ from darapti.reporting import drawing
 from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
 
 _RATES = {"rescued": "rescued", "removed": "removed", "broken_accepted": "broken accepted"}
+# The curves often coincide, so each marker leaves the others in sight.
+_MARKERS: Data = {
+    "rescued": {"marker": "o", "markersize": 6, "markerfacecolor": "none"},
+    "removed": {"marker": ".", "markersize": 5},
+    "broken_accepted": {"marker": "x", "markersize": 4, "linestyle": ":"},
+}
 _CLAUSES = {
     "rescued": "rescued {percent} of {count} verdicts",
     "removed": "removed {percent} of {count}",
@@ -51,7 +57,9 @@ def section(manifest: Data, metrics: Data) -> Section:
                 "interchange-by-layer",
                 "The sweep that chose the place, on a few validation items. Dots are single "
                 "layers, and level lines are bands of layers swapped together.",
-                partial(_by_layer, metrics),
+                partial(
+                    _by_layer, metrics, [*manifest["positions"], *manifest["further"], "answer"]
+                ),
             ),
             Table(
                 "interchange-finalists",
@@ -138,13 +146,14 @@ def _and(parts: Sequence[str]) -> str:
 
 
 def _rivals(tests: Sequence[Data]) -> str:
-    most = {
-        name: max(rescued)
-        for method, name in _RIVALS.items()
-        if (rescued := [test["rescued"]["percent"] for test in tests if test["method"] == method])
-    }
-    listed = ", ".join(f"{name} {percent:.0f}%" for name, percent in most.items())
-    return f"The rivals rescued: {listed}." if most else ""
+    clauses = []
+    for method, name in _RIVALS.items():
+        if own := [test for test in tests if test["method"] == method]:
+            best = max(own, key=lambda test: test["rescued"]["percent"])
+            leak = best["broken_accepted"]
+            but = f" (letting {_percent(leak)} through)" if leak["percent"] >= rule.LEAK else ""
+            clauses.append(f"{name} rescued {_percent(best['rescued'])}{but}")
+    return f"By comparison, {_and(clauses)}." if clauses else ""
 
 
 def _patched(curves: Sequence[Data]) -> str:
@@ -169,7 +178,14 @@ def _percent(rate: Data, *, interval: bool = False) -> str:
 def _method(swap: Data) -> str:
     if swap["method"] == "das":
         return f"a DAS subspace of rank {swap['rank']}"
-    return "the probe's direction" if swap["method"] == "probe" else _RIVALS[swap["method"]]
+    if swap["method"] == "probe":
+        return f"the probe's {swap['variant']} direction"
+    return _RIVALS[swap["method"]]
+
+
+def _short(swap: Data) -> str:
+    names = {"probe": "probe", "das": f"DAS, rank {swap['rank']}", "random": "random"}
+    return names.get(swap["method"]) or _method(swap).removeprefix("the ")
 
 
 def _layers(first: int, last: int) -> str:
@@ -187,7 +203,7 @@ def _place(swap: Data) -> str:
 def _row(swap: Data) -> Data:
     rates = _RATES | {"sham_flipped": "sham flipped"}
     return {
-        "swapped": _method(swap) + (f" ({swap['variant']})" if swap["variant"] else ""),
+        "swapped": _method(swap),
         "where": f"{swap['position']}, {_layers(swap['layer'], swap['last_layer'])}",
         **{
             title: estimate(rate["percent"] if rate["count"] else None, rate["interval"], 0)
@@ -215,8 +231,7 @@ def _bars(metrics: Data) -> Figure:
             axes.plot([x, x], [low, high], color="black", linewidth=0.8)
             axes.text(x, high + 2, f"{rate['percent']:.0f}", ha="center", fontsize=8)
     names = [
-        f"{_method(test).removeprefix('a ').removeprefix('the ')}\n{test['position']}\n"
-        f"{_layers(test['layer'], test['last_layer'])}"
+        f"{_short(test)}\n{test['position']}\n{_layers(test['layer'], test['last_layer'])}"
         for test in tests
     ]
     axes.set_xticks(range(len(tests)), names)
@@ -225,10 +240,10 @@ def _bars(metrics: Data) -> Figure:
     return figure
 
 
-def _by_layer(metrics: Data) -> Figure:
+def _by_layer(metrics: Data, positions: Sequence[str]) -> Figure:
     groups: dict[tuple[str, str], list[Data]] = {}
     for method in ("probe", "validity", "answer", "patch"):
-        for point in metrics["curves"]:
+        for point in sorted(metrics["curves"], key=lambda p: positions.index(p["position"])):
             if point["method"] == method:
                 groups.setdefault((method, point["position"]), []).append(point)
     figure, panels = drawing.panels(len(groups), height=2.3, sharex=True, sharey=True)
@@ -238,7 +253,7 @@ def _by_layer(metrics: Data) -> Figure:
             if method == "patch" and name == "broken_accepted":
                 continue
             layers, rates = ([point[key] for point in singles] for key in ("layer", name))
-            axes.plot(layers, rates, ".-", color=colour, label=title, linewidth=1, alpha=0.85)
+            axes.plot(layers, rates, color=colour, label=title, linewidth=1, **_MARKERS[name])
             for band in (point for point in points if point not in singles):
                 ends = [band["layer"], band["last_layer"]]
                 axes.plot(ends, [band[name]] * 2, color=colour, linewidth=4, alpha=0.2)
@@ -246,7 +261,7 @@ def _by_layer(metrics: Data) -> Figure:
             axes.axvspan(
                 metrics["layer"] - 0.5, metrics["last_layer"] + 0.5, color="#eeeeee", zorder=0
             )
-        axes.set(title=f"{_method(points[0])}: {position}", ylim=(-5, 105))
+        axes.set(title=f"{_short(points[0])}: {position}", ylim=(-5, 105))
         axes.tick_params(labelbottom=True)
         drawing.layer_axis(axes)
     figure.supylabel("% of verdicts changed", fontsize=9)

@@ -1,13 +1,21 @@
 """`interchange`, as a user runs it."""
 
+import shutil
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tiny
+import torch
+import transformers
+from safetensors.numpy import load_file
 
 import darapti
 from darapti.asking.local import Local
+from darapti.causal.interchange.plan import Plan
 from darapti.causal.interchange.runner import Runner
+from darapti.probing.probed import Probed
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +77,102 @@ def test_unrelated_models_are_refused(refusal, hybrid, untaught, random_run, ter
     plain = ("--terms", terms, "--prefill", "")
     assert "unrelated" in refusal("interchange", f"{hybrid}:instruct", "--source", other, *plain)
     assert "same weights" in refusal("interchange", hybrid, "--source", hybrid, *plain)
+
+
+@pytest.fixture(scope="module")
+def planted_run(home, planted, nouns):
+    options = {"terms": nouns, "forms": tiny.PLANTED_FORMS, "triplets": 8}
+    return darapti.probe(planted, contrasts="subject-exists", out=home / "probe-planted", **options)
+
+
+def test_a_planted_variable_is_used_where_it_was_planted(cli, planted, planted_run):
+    result = cli("interchange", planted, "--direction", planted_run.path, "--out", "run", "--json")
+    assert (result["used"], result["passed"]) == (True, ["probe", "das"])
+    assert (result["position"], result["layer"]) == ("subject", tiny.PLANTED_LAYER)
+    assert min(result["rescued"], result["removed"]) >= 90 and result["broken_accepted"] < 5
+    rivals = {test["method"]: test for test in result["tests"]}
+    assert rivals["validity"]["removed"]["percent"] > 80
+    for rival in map(rivals.get, ("validity", "answer", "random")):
+        assert rival["rescued"]["percent"] - rival["broken_accepted"]["percent"] < 20
+    run = darapti.report("run")
+    assert run.metrics == result and run.finding[0].startswith("Used")
+    (basis,) = run.subspace.values()
+    true = load_file(planted / "planted.safetensors")["direction"]
+    assert np.linalg.norm(basis @ true) > 0.5
+    assert not set(run.trials.cluster) & Probed.open(planted_run).seen.schemas
+
+
+def test_das_finds_what_a_useless_direction_misses(planted, planted_run, monkeypatch):
+    def useless(plan, site, position, estimator):
+        return torch.eye(*site.shape)[0]
+
+    monkeypatch.setattr(Plan, "_unit", useless)
+    result = darapti.interchange(
+        planted, direction=planted_run, ranks=[1], layers="1-3", triplets=8
+    )
+    assert (result.metrics["passed"], result.metrics["position"]) == (["das"], "subject")
+    assert "not of the probe's direction" in str(result)
+    assert "Patching whole activations turns most verdicts at" in str(result)
+
+
+def test_it_is_not_used_below_where_it_is_computed(planted, planted_run):
+    options = {"layers": "0", "positions": "subject", "ranks": "1", "steps": 10, "triplets": 8}
+    result = darapti.interchange(planted, direction=planted_run, **options)
+    assert (result.used, result.metrics["cause"]) == (False, "no-rescue")
+
+
+def test_a_run_that_is_cut_short_says_so_and_resumes(planted, planted_run):
+    options = {"direction": planted_run, "layers": "1-2", "ranks": "1", "steps": 3, "triplets": 6}
+    whole = darapti.interchange(planted, out="whole", **options)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(Runner, "fitted", None)
+        darapti.interchange(planted, out="cut", **options)
+    assert "unfinished" in str(darapti.report("cut")) and "used" not in darapti.load("cut").metrics
+    resumed = darapti.interchange(planted, out="cut", **options)
+    assert resumed.trials.margin.tolist() == pytest.approx(whole.trials.margin.tolist(), abs=1e-3)
+
+
+def test_a_column_of_one_s_own(planted, nouns):
+    forms = "crossed:chain1:real:denial"
+    items = darapti.items(terms=nouns, forms=forms, triplets=12)
+    items = items.assign(label=items.modern, witnessed=items.exists)
+    items["conclusion"] = items.conclusion.str.replace(r"(n\d+)", r"[[term: \1]]", n=1, regex=True)
+    items[["premises", "conclusion", "group", "label", "witnessed"]].to_json(
+        "own.json", orient="records"
+    )
+    run = darapti.probe(
+        planted, items="own.json", contrasts="witnessed,label", positions="term,answer"
+    )
+    swap = partial(darapti.interchange, planted, direction=run, ranks="none")
+    used = swap(contrast="witnessed").metrics
+    assert (used["used"], used["position"]) == (True, "term")
+    assert swap(contrast="label").metrics["cause"] == "blunt"
+
+
+def assuming(planted, name, *, constant):
+    """The planted twin, made to take every subject to exist.
+
+    Either a constant outweighs the variable, or the blocks below no longer write it.
+    """
+    model = transformers.AutoModelForCausalLM.from_pretrained(planted).requires_grad_(False)
+    vector = torch.tensor(load_file(planted / "planted.safetensors")["direction"])
+    blocks = model.transformer.h[: tiny.PLANTED_LAYER + 1]
+    for layer in [] if constant else [part.c_proj for b in blocks for part in (b.attn, b.mlp)]:
+        layer.weight -= torch.outer(layer.weight @ vector, vector)
+    blocks[-1].mlp.c_proj.bias += 12 * vector
+    model.save_pretrained(shutil.copytree(planted, name))
+    return name
+
+
+@pytest.mark.parametrize("constant", [True, False])
+def test_one_vector_carries_only_a_shift_that_is_one(cli, planted, nouns, constant):
+    earlier = assuming(planted, "earlier", constant=constant)
+    result = cli(
+        "interchange", earlier, "--source", planted, "--terms", nouns, "--json", "--out", "r"
+    )
+    assert (result["shifted"], result["carried"]) == (True, constant)
+    if constant:
+        assert result["layer"] == tiny.PLANTED_LAYER and result["restored"] > 95
+    else:
+        assert result["restored"] < 20
+    assert darapti.load("r").finding[0].startswith("One vector" if constant else "No one vector")

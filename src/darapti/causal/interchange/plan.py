@@ -17,7 +17,7 @@ from darapti.causal.interchange.search import Scope, Search
 from darapti.causal.interchange.trials import Design, items_of
 from darapti.engine.sites import Site
 from darapti.errors import Unrelated, UserError, require_choice, require_positive
-from darapti.lists import listed
+from darapti.lists import listed, numbers
 from darapti.probing.places import Place
 from darapti.probing.probed import Probed
 from darapti.probing.records import HEADLINE
@@ -57,20 +57,6 @@ class Choices:
 
     def layers_among(self, possible: Sequence[int]) -> list[int]:
         return list(possible) if self.layers is None else numbers("layers", self.layers, possible)
-
-
-def numbers(what: str, given: str | Sequence[int], possible: Sequence[int]) -> list[int]:
-    """From a list, or from text such as 1,4-6."""
-    chosen: set[int] = set()
-    for part in listed(given if isinstance(given, str) else [*map(str, given)], what):
-        ends = [int(end) if end.strip().isdecimal() else -1 for end in part.split("-", 1)]
-        if not set(ends) <= set(possible) or ends[0] > ends[-1]:
-            raise UserError(
-                f"{what} must be from {possible[0]} to {possible[-1]}, as in "
-                f"{possible[0]},{possible[-1]} or {possible[0]}-{possible[-1]}, not {part!r}."
-            )
-        chosen |= {number for number in possible if ends[0] <= number <= ends[-1]}
-    return sorted(chosen)
 
 
 def require_unedited(local: Local) -> None:
