@@ -62,7 +62,9 @@ def use_onednn(module: nn.Module, *, prepack: bool) -> None:
     """`prepack` keeps a second copy of each weight, laid out for the CPU's kernels."""
     dtypes = [dtype for dtype in (torch.float32, torch.bfloat16) if onednn_works(dtype)]
     for layer in module.modules():
+        # A quantiser may keep the class, and give the layer scales or another forward pass.
         plain = type(layer) is nn.Linear and "forward" not in vars(layer)
+        plain = plain and layer._parameters.keys() == {"weight", "bias"}
         if plain and layer.weight.is_cpu and layer.weight.dtype in dtypes:
             layer.__class__ = OneDNNLinear
             layer.__dict__["prepack"] = prepack

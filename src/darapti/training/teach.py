@@ -11,6 +11,7 @@ from darapti.engine.hardware import Hardware
 from darapti.engine.model import Model
 from darapti.engine.scoring import score
 from darapti.engine.sites import Site
+from darapti.logic.propositions import LOGICS
 from darapti.rows import Row
 from darapti.runs.folder import Folder
 from darapti.stimuli.crossed import Crossed
@@ -99,8 +100,9 @@ class Course:
 
     def _test(self, teacher: Teacher) -> Row:
         crossed = [i for i in self.held_out.draw(1, 0, _TEST_SETS) if isinstance(i, Crossed)]
-        parts = {"crossed": crossed, "other": self.held_out.draw(1, _TEST_ITEMS, 0)}
-        logics = ("traditional", "modern") if self.switch else (teacher.logic,)
+        others = self.held_out.draw(1, _TEST_ITEMS, 0)
+        parts: dict[str, Sequence[Item]] = {"crossed": crossed, "other": others}
+        logics = LOGICS if self.switch else (teacher.logic,)
         accuracy = {
             logic: {
                 name: replace(teacher, logic=logic).accuracy(own) for name, own in parts.items()

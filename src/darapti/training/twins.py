@@ -10,6 +10,7 @@ from darapti.engine.sites import Site, Sites
 from darapti.errors import UserError
 from darapti.logic.propositions import Logic
 from darapti.options import Options
+from darapti.rows import Row
 from darapti.runs.folder import Folder
 from darapti.stimuli.crossed import Crossed
 from darapti.stimuli.triplets import Triplet, balanced_sample
@@ -40,7 +41,8 @@ class Twin:
         if local.interventions or (local := local.as_templated()).reasons:
             raise UserError("finetune teaches one-word answers: use no thinking, cot or edit.")
         course = self.course(local)
-        place = course.plant and {"site": course.plant.name, "position": planting.POSITION}
+        site = course.plant or course.switch
+        place: Row = {"layer": site.layer, "site": site.name} if site else {}
         identity = {
             "kind": "finetuning",
             **{key: value for key, value in local.identity.items() if key != "generation"},
@@ -48,8 +50,8 @@ class Twin:
             **asdict(course.recipe),
             "dtype": course.hardware.dtype,
             "unseen_triplets": course.unseen,
-            "plant": place and {"layer": self.plant, **place},
-            "switch": course.switch and {"layer": self.switch, "site": course.switch.name},
+            "plant": place | {"position": planting.POSITION} if course.plant else None,
+            "switch": place if course.switch else None,
         }
         kind = "planted" if course.plant else self.logic or "switch"
         facts = {key: local.facts[key] for key in ("model", "parameters", "device")}
