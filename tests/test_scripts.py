@@ -47,11 +47,11 @@ def test_the_probing_and_causal_studies(hybrid, capsys):
 
 
 def test_the_studies_of_a_thinking_model(hybrid, monkeypatch, capsys):
-    def any_verdict(reply, read, language, finished):
+    def any_verdict(backend, reply, language, **_):
         """A random model states none."""
         return {"reply": reply, "verdict": "valid" if len(reply) % 2 else "invalid", "status": "ok"}
 
-    monkeypatch.setattr("darapti.api.replies.reply_fields", any_verdict)
+    monkeypatch.setattr("darapti.asking.backend.Backend.read", any_verdict)
     run("experiments/thinking.py", model=hybrid)
     for script in ("experiments/conditions.py", "probes/thinking.py", "hooks/thinking.py"):
         run(script)
