@@ -2,12 +2,14 @@ import json
 from pathlib import Path
 
 import pytest
+import scripted
 import tiny
 import torch
 import transformers
 from api.mock_server import completion, serving
 
 import darapti
+from darapti.arguments.prompts import LEAD_IN
 from darapti.logic.forms import FORMS
 from darapti.logic.notations import NOTATIONS
 from darapti.stimuli.prompts import Prompt
@@ -21,8 +23,19 @@ def roomy(home):
 
 
 def test_scored_labels_equal_plain_transformers_and_a_run_extends(roomy, stories, cli):
-    first = darapti.evaluate(roomy, arguments=stories, limit=2, out="run").rows
-    options = ("--notation", "nl,fol", "--scenarios", "1,2", "--limit", 3, "--out", "run", "--json")
+    first = darapti.evaluate(roomy, arguments=stories, limit=2, out="run", prefill="").rows
+    options = (
+        "--notation",
+        "nl,fol",
+        "--scenarios",
+        "1,2",
+        "--limit",
+        3,
+        "--prefill=",
+        "--out",
+        "run",
+        "--json",
+    )
     found = cli("evaluate", roomy, "--arguments", stories, *options)
     run, model, tokenizer = darapti.load("run"), tiny.module(), tiny.tokenizer()
     assert len(run.rows) == 12 and run.rows.seconds[:2].equals(first.seconds)
@@ -176,3 +189,10 @@ def test_the_benchmark_in_a_notation(hybrid, terms, refusal, cli):
         len(darapti.items(terms="letters.csv", notation="tflplus", forms="all", triplets=9))
         == 9 * 295
     )
+
+
+def test_labels_that_the_model_would_not_say_give_no_finding(roomy, stories):
+    run = darapti.evaluate(roomy, arguments=stories, limit=3, prefill="")
+    assert "no finding" in str(run) and "macro F1" not in str(run) and not run.figures
+    led = darapti.evaluate(scripted.save(Path("m"), {LEAD_IN: [" False"]}), arguments=stories)
+    assert set(led.rows.verdict) == {"False"} and "macro F1" in str(led) and LEAD_IN in str(led)

@@ -149,8 +149,8 @@ def _belief_bias(rows: Sequence[Row]) -> dict[str, Any] | None:
 
 
 def _condition(rows: Sequence[Row]) -> dict[str, Any]:
-    def mean(field: str) -> float | None:
-        values = [row[field] for row in rows if row.get(field) is not None]
+    def mean(field: str, among: Sequence[Row] = rows) -> float | None:
+        values = [row[field] for row in among if row.get(field) is not None]
         return float(np.mean(values)) if values else None
 
     proved = {logic: [row for row in rows if row[logic] in LABELS] for logic in LOGICS}
@@ -165,7 +165,7 @@ def _condition(rows: Sequence[Row]) -> dict[str, Any]:
         "prompt_tokens": mean("prompt_tokens"),
         "reply_tokens": mean("tokens"),
         "seconds": mean("seconds"),
-        "label_probability": mean("label_probability"),
+        "label_probability": mean("label_probability", [r for r in rows if "reply" not in r]),
     }
 
 

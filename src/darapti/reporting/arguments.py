@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from darapti.arguments.files import LABELS
 from darapti.arguments.metrics import VIEWS
+from darapti.asking.answering import ENOUGH
 from darapti.logic.notations import losses
 from darapti.logic.sef import CATEGORIES
 from darapti.reporting.drawing import COLOURS, GREY, coloured, legend_below, panels
@@ -38,17 +39,18 @@ def section(runs: Sequence[Data], changes: Sequence[Data], rows: Sequence[Data] 
         for run in runs
         for found in run["metrics"]["conditions"]
     ]
-    scored = [(label, found) for label, found in named if found["all"]]
+    said = [(label, found) for label, found in named if not _unsaid(found)]
+    scored = [(label, found) for label, found in said if found["all"]]
     trained = [run for run in runs if "training" in run["manifest"]]
     parts: list[Table | Chart] = [
         *([Chart("f1", _F1_CAPTION, partial(_scores_chart, scored))] if scored else []),
         Table("scores", _SCORES_CAPTION, list(_scores(scored))),
-        Table("changes", _CHANGES_CAPTION, list(_changes(runs, changes))),
+        Table("changes", _CHANGES_CAPTION, list(_changes(runs, changes)) if said == named else []),
         Table("published", _PUBLISHED_CAPTION, list(_published(trained))),
         Table("accuracy", "Accuracy by label and by SEF category (rows).", list(_accuracy(scored))),
         *([Chart("confusion", _CONFUSION_CAPTION, partial(_confusion, scored))] if scored else []),
         Table("belief-bias", _BELIEF_CAPTION, list(_belief_bias(scored))),
-        Table("logics", _LOGICS_CAPTION, list(_logics(named))),
+        Table("logics", _LOGICS_CAPTION, list(_logics(said))),
         Table("cost", "Means for one argument. Time leaves out loading.", list(_cost(named))),
         *([Chart("epochs", _EPOCHS_CAPTION, partial(_epochs, trained))] if trained else []),
         Table("inputs", _INPUTS_CAPTION, list(_inputs(trained))),
@@ -82,7 +84,18 @@ def _change(found: Data | None) -> str:
     return estimate(found["change"], found["interval"], 3, signed=True) if found else "–"
 
 
+def _unsaid(found: Data) -> bool:
+    held = found["label_probability"]
+    return held is not None and held < ENOUGH
+
+
 def _finding(label: str, found: Data, tests: int) -> str:
+    if _unsaid(found):
+        return (
+            f"{label}: no finding. The three labels held only "
+            f"{number(100 * found['label_probability'])}% of the probability, so they are not "
+            "what the model would say. Ask again with `--generate`, or with a `--prefill`."
+        )
     answers = ", ".join(f"{count:,} {answer}" for answer, count in found["answers"].items())
     if not (every := found["all"]):
         agreed = [
@@ -111,13 +124,16 @@ def _finding(label: str, found: Data, tests: int) -> str:
     if bias := found["belief_bias"]:
         shown = stories >= _LEAST_STORIES and excludes_zero(bias["gap"]["interval"], stories, tests)
         text += f" The belief-bias gap is {_change(bias['gap'])}{': none is shown' * (not shown)}."
-    if (mass := found["label_probability"]) is not None and mass < 0.5:
-        text += f" The three labels held only {number(100 * mass)}% of its probability."
     return text
 
 
 def _caveats(run: Data) -> str:
     details, found = run["details"], []
+    way = (run["manifest"].get("answering") or {}).get("en", {})
+    if way.get("prefill"):
+        found.append(f"each answer was begun with “{way['prefill']}”")
+    elif way.get("way") == "generated" and way["label_probability"] is not None:
+        found.append("the labels held under half of the probability, so replies were read")
     if splits := details.get("splits"):
         total, cut, unknown = (
             sum(len(part[key]) if key == "ids" else part[key] for part in splits.values())
