@@ -5,10 +5,10 @@ import cyclopts
 import darapti
 
 
-def main(before: str, after: str, triplets: int = 4) -> None:
+def main(before: str, after: str, contrast: str = "existence", triplets: int = 4) -> None:
     options = {"triplets": triplets, "languages": "en"}
     directions = [
-        darapti.probe(model, contrasts="existence", languages="en") for model in (before, after)
+        darapti.probe(model, contrasts=contrast, languages="en") for model in (before, after)
     ]
     runs = [
         darapti.steer(model, direction=direction, **options)

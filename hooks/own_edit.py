@@ -1,14 +1,14 @@
-"""An edit of your own: project the `existence` direction out of every token of the prompt."""
+"""An edit of your own: project a contrast's direction out of every token of the prompt."""
 
 import cyclopts
 
 import darapti
 
 
-def main(model: str, triplets: int = 16) -> None:
+def main(model: str, contrast: str = "existence", triplets: int = 16) -> None:
     options = {"triplets": triplets, "languages": "en"}
-    before = darapti.probe(model, contrasts="existence", **options)
-    direction = darapti.load_direction(before, "existence")
+    before = darapti.probe(model, contrasts=contrast, **options)
+    direction = darapti.load_direction(before, contrast)
 
     def project_out(activations):
         unit = direction.unit.to(activations)

@@ -6,6 +6,7 @@ import tiny
 import torch
 
 import darapti
+from darapti.asking.backend import Backend
 from darapti.cli import main
 from darapti.options import Options
 
@@ -125,6 +126,17 @@ def refusal(capsys):
         return error
 
     return run
+
+
+@pytest.fixture
+def any_verdict(monkeypatch):
+    """A random model neither thinks nor states a verdict. Here any change of reply changes one."""
+
+    def read(self, reply, language, *, finished, thought=False):
+        verdict = "valid" if len(reply) % 2 else "invalid"
+        return {"reply": reply, "verdict": verdict, "status": "ok", "thought": True}
+
+    monkeypatch.setattr(Backend, "read", read)
 
 
 @pytest.fixture

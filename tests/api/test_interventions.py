@@ -7,7 +7,6 @@ import tiny
 import torch
 
 import darapti
-from darapti.asking.backend import Backend
 from darapti.asking.local import Local
 from darapti.causal.effects import DENOISING
 from darapti.engine.model import Model
@@ -58,17 +57,6 @@ def own_probe(answerer, own_items):
     out = own_items.parent / "probe"
     options = {"contrasts": "particular", "positions": "subject,answer", "system": "Hi"}
     return darapti.probe(answerer, items=own_items, out=out, **options)
-
-
-@pytest.fixture
-def any_verdict(monkeypatch):
-    """A random model neither thinks nor states a verdict. Here any change of reply changes one."""
-
-    def read(self, reply, language, *, finished, thought=False):
-        verdict = "valid" if len(reply) % 2 else "invalid"
-        return {"reply": reply, "verdict": verdict, "status": "ok", "thought": True}
-
-    monkeypatch.setattr(Backend, "read", read)
 
 
 def clean_rows(run):
