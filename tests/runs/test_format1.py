@@ -22,7 +22,7 @@ COMMANDS = {
         "model:thinking", out="thinking", triplets=1, max_tokens=4, force_answer=True, **ITEMS
     ),
     "probed": lambda: darapti.probe("model", out="probed", triplets=8, **ITEMS),
-    "patched": lambda: darapti.patch("model", out="patched", triplets=2, **ITEMS),
+    "patched": lambda: darapti.patch("model", out="patched", pairs="control", triplets=2, **ITEMS),
     "steered": lambda: darapti.steer(
         "model", out="steered", direction="probed", triplets=1, random=2, doses="1", **ITEMS
     ),
@@ -71,3 +71,9 @@ def test_one_that_was_cut_short_says_so_and_resumes_to_the_same_rows(run):
         ]
         for key in ("margin", "margins", "changes"):
             assert key not in row or again[key] == pytest.approx(row[key], abs=1e-3)
+
+
+def test_a_run_on_arguments_is_extended():
+    text = "All owls are shy. So some owls are shy."
+    run = darapti.evaluate("model", arguments=text, notation="NL,CLIF", out="argued")
+    assert run.rows.notation.tolist() == ["NL", "CLIF"] and run.rows.verdict.notna().all()

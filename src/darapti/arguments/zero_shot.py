@@ -67,7 +67,10 @@ def evaluate_arguments(
     task = Task(read_label, words, lead_in, spread(questions), _REPLY_TOKENS)
     backend = open_backend(model, options, task)
     backend.check(questions)
+    backend.resume(held_run(out))
+    labels = backend.identity.get("labels")
     identity = {
+        **({"labels": labels["en"]} if labels else {}),
         "kind": "arguments",
         "arguments": _held_digest(out, questions) or content_digest(every),
         "sef": sef,

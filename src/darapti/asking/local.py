@@ -22,6 +22,7 @@ from darapti.asking.writing import Queried, Writer
 from darapti.engine import readout
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.cluster import Cluster
+from darapti.engine.generation import Reply
 from darapti.engine.hardware import Hardware
 from darapti.engine.model import Edit, Model
 from darapti.engine.names import ModelName
@@ -335,8 +336,8 @@ class Local(Backend):
                 doubtful += [] if way.way == "unanswered" else [prompt]
             rows[prompt.id] = {"prompt": prompt.text, "prompt_tokens": len(prompt.tokens), **row}
         queried = [(prompt, self.query(prompt)) for prompt in doubtful]
-        for i, fields in self._write(self.model(), queried, Sampling(), self.edits):
-            rows[doubtful[i].id] |= fields
+        for reply, fields in self._write(self.model(), queried, Sampling(), self.edits):
+            rows[doubtful[reply.id].id] |= fields
         return list(rows.items()), scores
 
     def _written(self, questions: Sequence[Askable]) -> Iterator[Answered]:
@@ -348,19 +349,16 @@ class Local(Backend):
     def generate(self, queried: Queried, edits: Sequence[Edit]) -> Iterator[tuple[int, Row]]:
         """Each prompt's index and reply, as it finishes. Its query has the marks for `edits`."""
         model = self.model(generates=True)
-        for i, fields in self._write(model, queried, self.sampling, edits):
+        for reply, fields in self._write(model, queried, self.sampling, edits):
             if self.options.force_answer and fields["status"] == "truncated":
-                fields |= self._forced(model, *queried[i], fields["reply"], edits)
-            yield i, fields
-
-    def _forced(
-        self, model: Model, prompt: Encoded, query: Query, reply: str, edits: Sequence[Edit]
-    ) -> Row:
-        closed = self.continued(prompt, reply + closing(reply, prompt.language, prompt.text))
-        marks = (marked - token for marked, token in zip(query.tokens, prompt.tokens, strict=True))
-        tokens = tuple(token + next(marks, 0) for token in closed.tokens)
-        (log_probs,) = score(model, [Query(tokens, closed.labels)], edits=edits).log_probs.tolist()
-        return scored_fields(log_probs, self.task.words[prompt.language]) | {"forced": True}
+                prompt = queried[reply.id][0]
+                nothing = Encoded(prompt.id, prompt.language, "", (), {})
+                cue = self.continued(nothing, closing(fields["reply"], prompt.language))
+                query = Query((*reply.prompt, *reply.tokens, *cue.tokens), cue.labels)
+                (log_probs,) = score(model, [query], edits=edits).log_probs.tolist()
+                fields |= scored_fields(log_probs, self.task.words[prompt.language])
+                fields["forced"] = True
+            yield reply.id, fields
 
     def _write(
         self,
@@ -369,7 +367,7 @@ class Local(Backend):
         sampling: Sampling,
         edits: Sequence[Edit] = (),
         budget: int | None = None,
-    ) -> Iterator[tuple[int, Row]]:
+    ) -> Iterator[tuple[Reply, Row]]:
         reserved = _FORCING_TOKENS if self.options.force_answer else 0
         budget = budget or self.budget(self.mode)
         writer = Writer(self.checkpoint, self.chat, self.stream, sampling, budget, reserved)
@@ -377,7 +375,7 @@ class Local(Backend):
             prompt = queried[reply.id][0]
             fields = self.read(text, prompt.language, finished=reply.finished)
             sizes = {"prompt_tokens": len(reply.prompt), "tokens": len(reply.tokens)}
-            yield reply.id, {"prompt": prompt.text, **fields, **sizes}
+            yield reply, {"prompt": prompt.text, **fields, **sizes}
 
 
 class _Trial:

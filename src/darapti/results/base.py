@@ -23,6 +23,7 @@ class Result(ABC):
     path: Path
     _scratch: TemporaryDirectory[str] | None = field(default=None, repr=False)
     """Keeps a temporary folder for as long as the result."""
+    _ended: bool = field(default=False, repr=False, kw_only=True)
 
     def __fspath__(self) -> str:
         """A result goes wherever the name of its folder does."""
@@ -36,7 +37,7 @@ class Result(ABC):
     def finish(cls, folder: Folder) -> Self:
         """Mark a claimed run as whole, and draw it."""
         folder.finish()
-        return cls(folder.path).redraw()
+        return cls(folder.path, _ended=True).redraw()
 
     @cached_property
     def _rows(self) -> list[Row]:
@@ -45,7 +46,7 @@ class Result(ABC):
     @cached_property
     def unfinished(self) -> Unfinished | None:
         """How far a run got, if it was cut short or has requests that failed."""
-        return Unfinished.of(Folder(self.path), self._rows)
+        return Unfinished.of(Folder(self.path), self._rows, ended=self._ended)
 
     @property
     def rows(self) -> Any:

@@ -46,7 +46,8 @@ class Unfinished:
     error: str | None
 
     @classmethod
-    def of(cls, folder: Folder, rows: Sequence[Row]) -> "Unfinished | None":
+    def of(cls, folder: Folder, rows: Sequence[Row], *, ended: bool = False) -> "Unfinished | None":
+        """`ended` says that the run's command has just done all that it had to."""
         # Replies that were made elsewhere cannot be asked for again.
         retried = "replies" not in folder.manifest and not folder.has("analysis.json")
         errors = [row.get("error") for row in rows if retried and failed(row)]
@@ -55,7 +56,9 @@ class Unfinished:
             return cls(done, folder.read_json(UNFINISHED).get("planned"), len(errors), error)
         if errors:
             return cls(done, len(rows), len(errors), error)
-        return cls(done, None, 0, None) if _cut_short_in_format_1(folder, rows) else None
+        return (
+            cls(done, None, 0, None) if not ended and _cut_short_in_format_1(folder, rows) else None
+        )
 
     def __str__(self) -> str:
         of = f" of {self.planned:,}" if self.planned and self.planned > self.rows else ""
