@@ -94,3 +94,27 @@ def test_compare_relates_twins_and_refuses_a_stranger(probed, terms):
         if e["contrast"] == "existence" and "modern" in e["source"]
     }
     assert aurocs["modern:instruct"] > 0.95 > aurocs["traditional:instruct"]
+
+
+def test_a_planted_variable_is_found_from_its_layer_and_not_before_it_was_taught(
+    planted, unplanted, nouns
+):
+    options = {"terms": nouns, "forms": tiny.PLANTED_FORMS, "triplets": 8}
+    before, after = (
+        darapti.probe(model, contrasts="subject-exists", **options)
+        for model in (unplanted, planted)
+    )
+    result = after.contrasts["subject-exists"]
+    assert result["found"] and not before.contrasts["subject-exists"]["found"]
+    assert result["onset"]["layer"] in (tiny.PLANTED_LAYER - 1, tiny.PLANTED_LAYER)
+
+    def at(layer):
+        place = {"site": f"blocks.{layer}.hook_resid_post", "position": "subject"}
+        return darapti.load_direction(after, estimator="mean-difference", **place)
+
+    true = load_file(planted / "planted.safetensors")["direction"]
+    assert at(tiny.PLANTED_LAYER).unit @ true > 0.5
+    assert at(tiny.PLANTED_LAYER).found and not at(0).found
+    compared = darapti.compare(before, after)
+    assert "existence" in compared.figures and "The control" in " ".join(compared.finding)
+    assert "only planted:base has a direction for `subject-exists`" in " ".join(compared.finding)
