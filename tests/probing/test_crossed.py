@@ -31,7 +31,7 @@ def said(result):
 
 def test_a_true_direction_is_found_where_it_starts(table):
     result = analyse(HEADLINE, Store(table, exists(table), onset=1))
-    assert result["found"] and result["onset"]["layer"] == 1 and result["layer"] in (1, 2)
+    assert result["found"] and result["onset"]["layer"] == result["layer"] == 1
     assert list(result["foil_shares"]) == list(FOILS)
     assert max(map(abs, result["foil_shares"].values())) < 0.15
     assert [curve["found"] for curve in result["curves"]] == [[], *[result["estimators"]] * 2]

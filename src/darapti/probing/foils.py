@@ -16,6 +16,7 @@ from darapti.resampling import Floats
 MOST_SHARE = 0.5
 FLIPS = 1999
 _CLEAR_SIGNAL = 3.5
+_AMPLE = 5
 DEPENDENCE = 2**0.5
 """Each fold trains the probes that test the others, which can double the variance of a mean."""
 
@@ -37,9 +38,12 @@ def validation_score(scores: Floats) -> Floats:
     """The weakest of the evidence that `found` needs, with places that hold no signal last.
 
     Otherwise noise would be chosen over a signal that a foil shares, which is worth reporting.
+    Ample evidence counts alike, so that the earliest such place is chosen: later layers only carry
+    on what it computes, and a swap there comes too late.
     """
     needed = np.concatenate([leads(scores, MOST_SHARE), scores[..., -1:]], -1)
-    return np.arctan(t_values(needed).min(-1)) - np.pi * ~has_signal(scores)
+    evidence = np.minimum(t_values(needed).min(-1), _AMPLE)
+    return np.arctan(evidence) - np.pi * ~has_signal(scores)
 
 
 def has_signal(scores: Floats) -> Any:

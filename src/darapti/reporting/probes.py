@@ -58,8 +58,8 @@ def headline(name: str, result: ContrastResult) -> str:
     held_out = f"{result['schemas']} held-out schemas"
     if result["found"]:
         return (
-            f"{name} represents whether the subject exists. The direction is clearest at "
-            f"{chosen_place(result)}, and is there from layer {result['onset']['layer']}. On "
+            f"{name} represents whether the subject exists. The direction is there from layer "
+            f"{result['onset']['layer']}, and is taken at {chosen_place(result)}. On "
             f"{held_out} it beats every foil (p = {result['p']:.3f}), and the largest, {foil}, "
             f"has {number(share, 2)} of its signal."
         )
