@@ -203,7 +203,7 @@ def _place(swap: Data) -> str:
 def _row(swap: Data) -> Data:
     rates = _RATES | {"sham_flipped": "sham flipped"}
     return {
-        "swapped": _method(swap),
+        "swapped": _method(swap) + (f" ({swap['variant']})" if swap["method"] == "random" else ""),
         "where": f"{swap['position']}, {_layers(swap['layer'], swap['last_layer'])}",
         **{
             title: estimate(rate["percent"] if rate["count"] else None, rate["interval"], 0)

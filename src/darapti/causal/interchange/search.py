@@ -1,7 +1,7 @@
 """The stages of a run. Each choice is made on the validation items, and then tested once."""
 
 import zlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from darapti.causal.interchange.candidates import EARLY, ONWARD, Candidate, Method
+from darapti.causal.interchange.candidates import ONWARD, Candidate, Method
+from darapti.causal.interchange.choosing import bands, earliest, finalists, passages, ranked
 from darapti.causal.interchange.outcomes import Baseline, Outcome, Record, counts
 from darapti.causal.interchange.runner import Fit, Runner, Shard, Task
 from darapti.causal.interchange.swaps import Subspaces
@@ -19,13 +20,8 @@ from darapti.engine.sites import Site
 from darapti.runs.folder import Folder
 from darapti.runs.resuming import complete
 
-_FINALISTS = 3
 _TASKS_A_WORKER = 24
 _RIVALS: tuple[Method, ...] = ("validity", "answer")
-# What a band of layers, or each doubling of the rank, must add to the score to be preferred.
-_PRICE = 0.03
-# DAS looks only where the whole activation turns at least this percentage of the verdicts.
-_CARRIES = 20
 
 
 @dataclass(frozen=True)
@@ -89,14 +85,11 @@ class Search:
         ]
         rivals = [Candidate(rival, "answer", *layers) for rival in _RIVALS for layers in singles]
         swept = self._swap("sweep", "validation", probes + rivals, lambda trial: trial.brief)
-        finalists = [
-            replace(outcome.candidate, variant=estimator)
-            for outcome in _ranked(swept, "probe")[:_FINALISTS]
-            for estimator in scope.estimators
-        ]
-        probe = _ranked(self._swap("finalists", "validation", finalists), "probe")[0]
+        places = finalists(swept)
+        places += [replace(places[0], variant=estimator) for estimator in scope.estimators[1:]]
+        probe = earliest(self._swap("finalists", "validation", places))[0]
         learned = self._learn(probe) if scope.ranks else []
-        best = [probe, *learned[:1], *(_ranked(swept, rival)[0] for rival in _RIVALS)]
+        best = [probe, *learned[:1], *(ranked(swept, rival)[0] for rival in _RIVALS)]
         return [outcome.candidate for outcome in best]
 
     def _learn(self, probe: Outcome) -> list[Outcome]:
@@ -115,7 +108,7 @@ class Search:
             others.append(replace(place, layer=first, last_layer=last))
         done = {outcome.candidate for outcome in outcomes}
         outcomes += self._fit("ranks", [other for other in others if other not in done])
-        return _ranked(outcomes, "das")
+        return ranked(outcomes, "das")
 
     def _places(self) -> list[Candidate]:
         scope = self.scope
@@ -125,19 +118,8 @@ class Search:
             for layer in scope.layers
         ]
         outcomes = self._swap("sweep", "validation", patches, lambda t: t.brief and _flips(t))
-        places = []
-        for position in (*scope.positions, *scope.further):
-            turned = {
-                outcome.candidate.layer: (outcome.rescued.percent + outcome.removed.percent) / 2
-                for outcome in outcomes
-                if outcome.candidate.position == position
-            }
-            if (most := max(turned.values())) >= _CARRIES:
-                plateau = [layer for layer, percent in turned.items() if percent >= 0.9 * most]
-                # A premise holds its words from the start. Other tokens must first be told.
-                layer = max(plateau) if position == EARLY else min(plateau)
-                places.append(Candidate("das", position, layer, layer, max(scope.ranks)))
-        return places
+        rank = max(scope.ranks)
+        return [Candidate("das", at, n, n, rank) for at, n in passages(outcomes).items()]
 
     def _fit(self, name: str, candidates: Sequence[Candidate]) -> list[Outcome]:
         runner = self.runner
@@ -150,7 +132,7 @@ class Search:
             "Learning subspaces",
             unit="fit",
         )
-        return _ranked(self._swap("finalists", "validation", list(starts)), "das")
+        return ranked(self._swap("finalists", "validation", list(starts)), "das")
 
     def _start(self, candidate: Candidate, site: Site) -> Tensor:
         position = "subject" if candidate.position == ONWARD else candidate.position
@@ -234,22 +216,5 @@ class Search:
         return [Shard(split, index) for index in range(len(self.runner.design.shards[split]))]
 
 
-def bands(layers: Sequence[int]) -> list[tuple[int, int]]:
-    """Runs of about a fifth of the layers, which overlap by half."""
-    width = max(2, len(layers) // 5)
-    starts = range(0, len(layers) - width + 1, width // 2)
-    return [(layers[start], layers[start + width - 1]) for start in starts]
-
-
 def _flips(trial: Trial) -> bool:
     return trial.valid_after != trial.base_valid
-
-
-def _ranked(outcomes: Iterable[Outcome], method: Method) -> list[Outcome]:
-    def merit(outcome: Outcome) -> float:
-        candidate = outcome.candidate
-        extras = (len(candidate.layers) > 1) + candidate.rank.bit_length() - 1
-        return outcome.score - _PRICE * extras
-
-    own = (outcome for outcome in outcomes if outcome.candidate.method == method)
-    return sorted(own, key=merit, reverse=True)
