@@ -10,6 +10,7 @@ from darapti.causal.experiment import Thinking, open_model
 from darapti.causal.steer_plan import DOSES, RANDOM, Dosing, SteerPlan
 from darapti.errors import require_choice
 from darapti.probing.probed import Probed
+from darapti.probing.records import HEADLINE
 from darapti.results.base import Result
 from darapti.results.causal import Steering
 
@@ -45,6 +46,8 @@ def steer(
         home = own_folder(local, out, contrast, site, traces and str(traces))
         if home.exists() or not (probed := earlier_probe(local, contrast, site)):
             asked = {name: value for name, value in options.items() if name != "triplets"}
+            if not (local.options.items or traces or asked.get("forms")):
+                asked["forms"] = "crossed:default" if contrast == HEADLINE else "controls"
             probe(
                 model, out=home, contrasts=[contrast], sites=site or "resid", traces=traces, **asked
             )
