@@ -15,7 +15,7 @@ def main(thinking: str = "runs/thinking") -> None:
 
     # A prompt needs no trace, so every item can be read, with the crossed sets and the decoys.
     options = {"prompt": asked["prompt"], "system": asked["system"], "languages": "en"}
-    options |= {"positions": "subject,predicate,answer", "out": f"{thinking}/in-prompt"}
+    options["out"] = f"{thinking}/in-prompt"
     print(darapti.probe(f"{asked['model']}:instruct", **shared, **options))
 
     # Four existence pairs are too few for a null, so their traces are not replayed.

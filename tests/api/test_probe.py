@@ -117,4 +117,4 @@ def test_a_planted_variable_is_found_from_its_layer_and_not_before_it_was_taught
     assert at(tiny.PLANTED_LAYER).found and not at(0).found
     compared = darapti.compare(before, after)
     assert "existence" in compared.figures and "The control" in " ".join(compared.finding)
-    assert "only planted:base has a direction for `subject-exists`" in " ".join(compared.finding)
+    assert "`subject-exists` was found only in planted:base" in " ".join(compared.finding)

@@ -101,7 +101,9 @@ def _agreement(pair: Pair, results: _Results) -> str | None:
         return f"For `{contrast}`, {one} and {other} cannot be compared at {place}."
     having = [name for name in (one, other) if results[name][contrast]["found"]]
     if len(having) == 1:
-        verdict = f"Of {one} and {other}, only {having[0]} has a direction for `{contrast}`"
+        verdict = (
+            f"Of {one} and {other}, a direction for `{contrast}` was found only in {having[0]}"
+        )
     elif at["cosine"] <= at["floor"]:
         verdict = f"{one} and {other} are not shown to share a direction for `{contrast}`"
     else:

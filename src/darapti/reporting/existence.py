@@ -26,6 +26,7 @@ _OBSTACLES = {
     "no-task": "not used: it cannot do the task",
     "ignored": "not used: its verdicts ignore it",
 }
+_SIZES = "Sizes and detection limits are gaps between the classes, over the activations' spread."
 _CONTROL_TINT = "#f4f1ea"
 
 
@@ -120,16 +121,15 @@ def section(data: Data) -> Section | None:
     caption = (
         "One row for each checkpoint, over relative depth, on held-out schemas and terms. Left: "
         "how often the real link beats its hardest foil; a dot marks a direction that is found. "
-        "Middle: the largest foil's share of the signal, which must be shown to lie under a half. "
+        "Middle: where there is a signal, the largest foil's share, which must lie under a half. "
         "Right: the interchange test. A direction is used when swapping it rescues and removes "
         "verdicts, and broken chains stay invalid. The curves choose the swap, which is then "
-        "tested on other items."
+        f"tested on other items. {_SIZES}"
     )
-    sizes = "Sizes and detection limits are gaps between the classes, over the activations' spread."
     finding = " ".join(map(_sentence, checkpoints))
     parts: list[Table | Chart] = [
         Chart("existence", caption, partial(_figure, checkpoints)),
-        Table("existence", sizes, list(map(_row, checkpoints))),
+        Table("existence", _SIZES, list(map(_row, checkpoints))),
     ]
     return Section("Is existence represented, and is it used?", [finding], parts)
 
