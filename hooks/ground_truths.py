@@ -40,17 +40,19 @@ def swapped(twin, out, options):
 
 
 def transplanted(earlier, later, out, options):
-    options = {name: value for name, value in options.items() if name != "triplets"}
     metrics = darapti.interchange(earlier, source=later, out=out / "transplant", **options).metrics
     row = {key: metrics[key] for key in ("carried", "restored", "layer")}
     return row | {"import_effect": metrics["source"]["effect"]["value"]}
 
 
-def patched_blocks(earlier, later, count, out, options):
-    """The blocks whose outputs, taken from the later twin, move the earlier one's margin most."""
-    options = options | {"triplets": 2, "sites": "block", "pairs": "crossed"}
-    cells = darapti.patch(earlier, source=later, out=out / "patch", **options).cells
-    return sorted(cells.groupby("layer").effect.mean().abs().nlargest(count).index)
+def patched_blocks(earlier, later, out, options):
+    """Those at which patching from the later twin moves the earlier one's margin."""
+    patched = darapti.patch(earlier, source=later, triplets=1, out=out / "patch", **options)
+    return patched.metrics.get("changed_blocks") or []
+
+
+def heeds(row):
+    return (row["import_effect"] or 0) > 50
 
 
 def recovered(row, layer):
@@ -61,11 +63,12 @@ def recovered(row, layer):
 
 def main(
     model: str = "HuggingFaceTB/SmolLM2-135M",
-    layers: tuple[int, ...] = (13, 19, 25),
+    layers: tuple[int, ...] = (13, 19, 24),
     seeds: tuple[int, ...] = (0, 1),
     switch: int = 12,
     blocks: tuple[int, int] = (14, 21),
     only: tuple[str, ...] = ("",),
+    forms: str = "crossed:default",
     triplets: int = 12,
     steps: int | None = None,
     terms: Path | None = None,
@@ -73,10 +76,10 @@ def main(
     out: Path = Path("runs/truths"),
 ) -> None:
     shared = {"languages": "en", "terms": terms}
-    options = shared | {"forms": "crossed:default", "triplets": triplets}
+    options = shared | {"forms": forms, "triplets": triplets}
 
     def made(name, start=model, **recipe):
-        if not any((twins / name).glob("**/config.json")):
+        if not (twins / name / "training.json").exists():
             darapti.finetune(start, out=twins / name, steps=steps, **shared, **recipe)
         return twins / name
 
@@ -86,7 +89,7 @@ def main(
 
     def taught(name):
         row = swapped(made(name, logic="modern"), out / name, options)
-        met = row["import_effect"] > 50 and (row["rescued"] > 50 or not row["used"])
+        met = heeds(row) and (row["rescued"] > 50 or not row["used"])
         return row | {"truth": "heeds import; used only with a rescue", "met": met}
 
     def unused(name, twin):
@@ -100,15 +103,15 @@ def main(
 
     def switched(name):
         pair = made(name, switch=switch)
-        row = transplanted(pair / "traditional", pair / "modern", out / name, options)
+        row = transplanted(pair / "traditional", pair / "modern", out / name, shared)
         return row | {"truth": "one vector carries the shift", "met": row["carried"]}
 
     def retrained(name):
         earlier, span = made("traditional", logic="traditional"), range(blocks[0], blocks[1] + 1)
         later = made(name, earlier, logic="modern", blocks=list(span))
-        row = transplanted(earlier, later, out / name, options)
-        named = patched_blocks(earlier, later, min(3, len(span)), out / name, shared)
-        met = row["import_effect"] > 50 and not row["carried"] and set(named) <= set(span)
+        row = transplanted(earlier, later, out / name, shared)
+        named = patched_blocks(earlier, later, out / name, shared)
+        met = heeds(row) and not row["carried"] and bool(named) and set(named) <= set(span)
         truth = f"no vector carries the shift; blocks {blocks[0]} to {blocks[1]} do"
         return row | {"truth": truth, "patched_blocks": " ".join(map(str, named)), "met": met}
 

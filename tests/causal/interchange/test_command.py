@@ -1,18 +1,22 @@
 """`interchange`, as a user runs it."""
 
+import runpy
 import shutil
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import tiny
 import torch
 import transformers
+from ray import cloudpickle
 from safetensors.numpy import load_file
 
 import darapti
 from darapti.asking.local import Local
+from darapti.asking.weights import Weights
 from darapti.causal.interchange.plan import Plan
 from darapti.causal.interchange.runner import Runner
 from darapti.probing.probed import Probed
@@ -176,3 +180,28 @@ def test_one_vector_carries_only_a_shift_that_is_one(cli, planted, nouns, consta
     else:
         assert result["restored"] < 20
     assert darapti.load("r").finding[0].startswith("One vector" if constant else "No one vector")
+
+
+def test_workers_that_get_copies_in_any_order_give_the_same_run(planted, planted_run, monkeypatch):
+    def on_workers(weights, job, inputs, size):
+        for start in reversed(range(0, len(inputs), size)):
+            copy, shard = cloudpickle.loads(cloudpickle.dumps((job, inputs[start : start + size])))
+            yield from copy(shard)
+
+    options = {"direction": planted_run, "layers": "2", "ranks": "2", "steps": 3, "triplets": 6}
+    alone = darapti.interchange(planted, out="alone", **options)
+    monkeypatch.setattr(Weights, "map", on_workers)
+    monkeypatch.setattr("darapti.asking.weights._ON_WORKER", {})
+    spread = darapti.interchange(planted, out="spread", **options)
+    assert spread.trials.margin.tolist() == pytest.approx(alone.trials.margin.tolist(), abs=1e-3)
+
+
+def test_the_table_of_ground_truths(planted, unplanted, nouns):
+    """Twins of one step have learnt nothing, and the table must say that they miss."""
+    shutil.copytree(planted, f"twins/planted-{tiny.PLANTED_LAYER}-0")
+    main = runpy.run_path(Path(__file__).parents[3] / "hooks/ground_truths.py")["main"]
+    given = {"layers": (tiny.PLANTED_LAYER,), "seeds": (0,), "switch": 1, "blocks": (1, 2)}
+    given |= {"forms": tiny.PLANTED_FORMS, "triplets": 5, "steps": 1, "terms": nouns}
+    for only in (("planted", "random"), ("switch", "retrained")):
+        main(str(unplanted), only=only, twins=Path("twins"), out=Path("out"), **given)
+    assert pd.read_csv("out/ground_truths.csv").met.tolist() == [True, True, False, False]
