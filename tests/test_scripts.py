@@ -35,28 +35,19 @@ def test_an_experiment(script, hybrid, t5, capsys):
     assert Path(re.search("Report: (.*)", capsys.readouterr().out)[1]).is_file()
 
 
-def test_the_probing_and_causal_studies(hybrid, capsys):
+def test_the_probing_studies(hybrid, capsys):
     other = tiny.save(Path("other"), "qwen3", "plain")
     run("probes/base_and_instruct.py", models=(hybrid, other), triplets=8)
     run("probes/notations.py", model=hybrid, notations="NL,FOL", triplets=2)
-    run("hooks/components.py", model=hybrid, triplets=1)
-    run("hooks/own_edit.py", model=hybrid)
-    run("hooks/across_checkpoints.py", before=hybrid, after=other, triplets=1)
     run("probes/scale.py", families=(hybrid, other), triplets=2)
-    assert capsys.readouterr().out.count("Report: ") == 6
+    assert capsys.readouterr().out.count("Report: ") == 3
 
 
-def test_the_studies_of_a_thinking_model(hybrid, monkeypatch, capsys):
-    def any_verdict(backend, reply, language, **_):
-        """A random model states none."""
-        return {"reply": reply, "verdict": "valid" if len(reply) % 2 else "invalid", "status": "ok"}
-
-    monkeypatch.setattr("darapti.asking.backend.Backend.read", any_verdict)
+def test_the_studies_of_a_thinking_model(hybrid, any_verdict, capsys):
     run("experiments/thinking.py", model=hybrid)
-    for script in ("experiments/conditions.py", "probes/thinking.py", "hooks/thinking.py"):
+    for script in ("experiments/conditions.py", "probes/thinking.py"):
         run(script)
-    run("hooks/prompt.py", triplets=1)
     run("probes/fresh_terms.py", triplets=2)
-    assert capsys.readouterr().out.count("Report: ") == 10
+    assert capsys.readouterr().out.count("Report: ") == 6
     first, again = (darapti.load(f"runs/thinking/in-prompt{end}").rows for end in ("", "-fresh"))
     assert set(first.triplet).isdisjoint(again.triplet)
