@@ -172,12 +172,13 @@ def test_the_benchmark_in_a_notation(hybrid, terms, refusal, cli):
         "triplets": 8,
         "forms": tiny.TAUGHT,
         "sites": "blocks.1.hook_resid_post",
+        "prefill": "",
     }
     runs = [darapti.probe(hybrid, notation=name, **options) for name in ("NL", "FOL")]
     assert "∀x (00Bees(x) → 00OldCows(x))" in runs[1].rows.prompt[0]
     compared = darapti.compare(*runs).metrics
     assert (
-        compared["shifts"][0]["to"].endswith("(notation FOL)") and compared["directions"]["pairs"]
+        compared["runs"][1]["name"].endswith("(notation FOL)") and compared["directions"]["pairs"]
     )
     patched = darapti.patch(hybrid, notation="clif", triplets=1, forms="AAI-3", languages="en")
     assert "forall x" in patched.rows.prompt[0] and patched.rows.aligned.all()

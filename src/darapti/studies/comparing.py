@@ -105,13 +105,20 @@ def _names(folders: Sequence[Folder]) -> list[str]:
     for own in manifests:
         alike = [manifest for manifest in manifests if manifest["name"] == own["name"]]
         details = [
-            f"{key} {','.join(value) if isinstance(value, list) else str(value)[:12]}"
+            f"{key} {_shown(value)}"
             for key in _SETTINGS
-            if any(other.get(key) != (value := own.get(key)) for other in alike)
-            and value is not None
+            if (value := own.get(key)) is not None
+            and any(other.get(key) != value for other in alike)
+            and _shown(value)
         ]
         names.append(own["name"] + (f" ({', '.join(details)})" if details else ""))
     return [
         name if names.count(name) == 1 else f"{name} [{i + 1}: {folders[i].path.resolve().name}]"
         for i, name in enumerate(names)
     ]
+
+
+def _shown(setting: object) -> str:
+    if isinstance(setting, dict):
+        setting = list(filter(None, setting.values()))
+    return ",".join(setting)[:24] if isinstance(setting, list) else str(setting)[:12]
