@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from safetensors.torch import load_file
 
 import darapti
 from darapti.asking.local import Local
+from darapti.cli import app
 from darapti.engine.hardware import Machine
 from darapti.engine.model import Model
 from darapti.options import Options
@@ -19,6 +21,7 @@ from darapti.runs.folder import Folder
 from darapti.stimuli.crossed import Crossed
 from darapti.training import teach
 from darapti.training.finetuning import Finetuning
+from darapti.training.recipe import Patience, Recipe
 from darapti.training.switch import Switcher
 from darapti.training.twins import Twin
 
@@ -176,3 +179,17 @@ def test_a_logic_is_learnt_from_the_step_at_which_it_stays_learnt(curve, steps, 
     result = Finetuning.of(Folder(result.path))
     assert json.loads(json.dumps(result.to_dict()))["steps_to_learn"] == steps
     assert ("did not settle" in str(result)) == (steps is None)
+
+
+@pytest.mark.parametrize(("falls_at", "steps"), [(10, 100), (70, 130), (1000, 150)])
+def test_the_easy_stage_goes_on_until_the_loss_has_fallen(falls_at, steps):
+    recipe, losses = Recipe("modern", None, 100, 1e-4, 8, 4, Patience(50, 0.05)), []
+    while len(losses) < recipe.steps + recipe.added(losses):
+        losses.append(float(len(losses) < falls_at))
+    assert len(losses) == steps
+
+
+def test_the_manual_s_commands_parse():
+    page = (Path(__file__).parents[2] / "docs/twins.md").read_text(encoding="utf-8")
+    commands = re.findall(r"^darapti (.*)", page, re.MULTILINE)
+    assert commands and all(app.parse_args(line, exit_on_error=False) for line in commands)

@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
+from operator import mul
 from pathlib import Path
 
 import numpy as np
@@ -183,7 +185,8 @@ class _Job:
 
         with torch.random.fork_rng():
             for epoch in range(math.ceil(len(training.losses) / steps), schedule.epochs + 1):
-                training.run(losses, epoch * steps, f"Epoch {epoch} of {schedule.epochs}")
+                name = f"Epoch {epoch} of {schedule.epochs}"
+                training.run(losses, partial(mul, epoch, steps), name)
                 self._answer("validation", epoch)
         self._answer("test", schedule.epochs)
         save_model(self.module, self.tokenizer, self.folder.path)

@@ -19,12 +19,13 @@ T = TypeVar("T")
 
 # Foils that differ from the real link in one word are the soonest learnt.
 _FOIL_ODDS = {"reversed": 3, "other-term": 3, "negated": 2, "mention": 1, "denial": 1}
-# By the number of premises. Short chains cost less, and what they teach carries over.
+# By the number of premises.
 _CHAIN_ODDS = {1: 3, 2: 4, 3: 2, 4: 1}
 _ENOUGH_SCHEMAS = 12
-_SHORT_CHAINS_UNTIL = 0.4
-# So do terms that are cut to their last word.
-_SHORT_TERMS_UNTIL, _LONG_TERMS_AT_FIRST = 0.55, 0.1
+EASY_UNTIL = 0.55
+"""For this share of the steps, chains have up to two premises and most terms are cut to their last
+word. These cost half as much, and what they teach carries over."""
+_WHOLE_TERMS_AT_FIRST = 0.1
 # Whether two terms are of one copy is a parity, in which neither alone gives a gradient. So at
 # first the asserted term or the subject is often held to the first copy.
 _LOPSIDED_UNTIL = 0.6
@@ -61,18 +62,19 @@ class CrossedStock:
     def sets(self, count: int, random: Generator, progress: float = 1) -> list[Crossed]:
         """Real links and foils in turn, each on terms, a schema and a layout drawn afresh."""
         schemas = self.schemas
-        if progress < _SHORT_CHAINS_UNTIL:
+        if progress < EASY_UNTIL:
             schemas = [schema for schema in schemas if schema.chain <= 2] or schemas
         sizes = Counter(schema.chain for schema in schemas)
         odds = [_CHAIN_ODDS[schema.chain] / sizes[schema.chain] for schema in schemas]
         foils = [link for link in self.links if link != "real"]
         items = []
-        for turn in range(first := int(random.integers(2)), first + count):
+        cycle = 3 if progress < EASY_UNTIL else 2
+        for turn in range(first := int(random.integers(cycle)), first + count):
             schema, link = _pick(schemas, odds, random), "real"
-            if foils and (turn % 2 or link not in self.links):
+            if foils and (turn % cycle == 0 or link not in self.links):
                 link = _pick(foils, [_FOIL_ODDS[foil] for foil in foils], random)
             words = self.words
-            if progress < _SHORT_TERMS_UNTIL and random.random() > _LONG_TERMS_AT_FIRST:
+            if progress < EASY_UNTIL and random.random() > _WHOLE_TERMS_AT_FIRST:
                 words = self.last_words if len(self.last_words) >= 2 * _terms(schema) else words
             chosen = random.choice(len(words), _terms(schema), replace=False)
             layout = int(random.integers(2 * (schema.chain + 1)))

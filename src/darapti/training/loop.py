@@ -74,9 +74,12 @@ class Training:
         if folder.has(STATE):
             self._restore()
 
-    def run(self, losses: Losses, until: int, name: str = "Training") -> None:
-        with progress(name, until - len(self.losses), "step") as bar:
-            for step in range(len(self.losses), until):
+    def run(self, losses: Losses, until: Callable[[], int], name: str = "Training") -> None:
+        """`until` gives the number of steps, which may grow as they are taken."""
+        start = len(self.losses)
+        with progress(name, until() - start, "step") as bar:
+            while (step := len(self.losses)) < until():
+                bar.total = until() - start
                 if not math.isfinite(loss := self._gradients(losses, step)):
                     raise UserError(
                         f"The loss is not finite at step {step}. Lower --learning-rate."

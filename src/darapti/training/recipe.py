@@ -1,8 +1,8 @@
 """What a twin is taught, in which weights, and whether this machine can train them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 from torch import Tensor
@@ -11,13 +11,25 @@ from darapti.asking.local import Local
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.hardware import Hardware
 from darapti.errors import UserError
-from darapti.lists import listed
 from darapti.logic.propositions import Logic
+from darapti.training.lessons import EASY_UNTIL
 
 # A float32 weight, its gradient, Adam's two moments, and the half-precision copy that a pass uses.
 _BYTES_IN_TRAINING = 4 + 4 + 8 + 2
 # The rest of the memory is for activations, of which a step can hold fewer at once.
 _TRAINING_SHARE = 0.9
+_WINDOW = 15
+
+
+@dataclass(frozen=True)
+class Patience:
+    """The loss of the crossed items is flat for a time that depends on the model, the layer and
+    the seed, and then falls. So the easy stage goes on until it has."""
+
+    steps: int
+    """The most that are added."""
+    loss: float
+    """Below any level at which it rests while a part of the task is not learnt."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,16 @@ class Recipe:
     """Items of one triplet in a step, beside the crossed ones."""
     sets: int | None = None
     """Sets of crossed premises in a step, each with 8 items."""
+    patience: Patience | None = None
+
+    def added(self, losses: Sequence[float]) -> int:
+        """The steps that have been added to the easy stage, given the loss of each step so far."""
+        end = round(EASY_UNTIL * self.steps)
+        if not self.patience or len(losses) < end:
+            return 0
+        most = min(self.patience.steps, len(losses) - end + 1)
+        recent = (fmean(losses[end + added - _WINDOW : end + added]) for added in range(most))
+        return next((added for added, loss in enumerate(recent) if loss < self.patience.loss), most)
 
     def rate(self, step: int) -> float:
         """Up over the first tenth of the steps, and down over the last third."""
@@ -40,16 +62,6 @@ class Recipe:
     def weights(self, module: Any, local: Local) -> list[Tensor]:
         roots = [local.sites.blocks[block] for block in self.blocks] if self.blocks else [""]
         return [weight for root in roots for weight in module.get_submodule(root).parameters()]
-
-
-def read_blocks(blocks: str | Sequence[int], count: int) -> list[int]:
-    chosen: set[int] = set()
-    for part in listed(blocks if isinstance(blocks, str) else list(map(str, blocks)), "blocks"):
-        span = re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part)
-        if not span or not int(span[1]) <= int(span[2] or span[1]) < count:
-            raise UserError(f"Cannot train blocks {part!r}. Use 0 to {count - 1}, as in 3,10-12.")
-        chosen.update(range(int(span[1]), int(span[2] or span[1]) + 1))
-    return sorted(chosen)
 
 
 def training_hardware(

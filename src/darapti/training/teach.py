@@ -16,7 +16,7 @@ from darapti.rows import Row
 from darapti.runs.folder import Folder
 from darapti.stimuli.crossed import Crossed
 from darapti.stimuli.item import Item
-from darapti.training.lessons import Lessons
+from darapti.training.lessons import EASY_UNTIL, Lessons
 from darapti.training.loop import Training, trainable
 from darapti.training.planting import Planter
 from darapti.training.recipe import Recipe
@@ -62,14 +62,17 @@ class Course:
         def losses(step: int, size: int) -> Iterator[torch.Tensor]:
             if sample and step % max(5, recipe.steps // _CURVE_POINTS) == 0:
                 record(step)
-            optimiser.param_groups[0]["lr"] = recipe.rate(step)
-            items = self.lessons.draw(step, recipe.batch, recipe.sets, step / recipe.steps)
+            scheduled = step - recipe.added(training.losses)
+            optimiser.param_groups[0]["lr"] = recipe.rate(scheduled)
+            progress = scheduled / recipe.steps
+            batch = 0 if recipe.sets and progress < EASY_UNTIL else recipe.batch
+            items = self.lessons.draw(step, batch, recipe.sets, progress)
             examples = teacher.examples(items, np.random.default_rng([seed, step, 1]))
             for i in range(0, len(examples), size):
                 yield teacher.loss(examples[i : i + size]) / len(examples)
 
         training = Training(folder, optimiser, recipe.batch + 8 * (recipe.sets or 0), clip=1.0)
-        training.run(losses, recipe.steps)
+        training.run(losses, lambda: recipe.steps + recipe.added(training.losses))
         if sample:
             record(recipe.steps)
         teacher.save(folder)

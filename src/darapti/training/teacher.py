@@ -58,15 +58,16 @@ class Teacher:
             return (score(self.model, firsts, edits=edits).margins > 0).tolist()
 
     def accuracy(self, items: Sequence[Item]) -> float | None:
-        """In percent, on the worst of three kinds: valid in both logics, in one, and in neither.
-        So no constant answer, and not the other logic, gets above 50."""
+        """In percent, on the worst kind: valid in both logics, in one, or in neither; and with a
+        real link or without. So a constant answer gets 0, and so does the other logic."""
         items = [item for item in items if None not in item.labels.values()]
         examples, right = self.labelled(items, self.logic), defaultdict(list)
         if not examples:
             return None
         accepted = self.accepts([example.query for example in examples], self.edits)
         for item, example, verdict in zip(items, examples, accepted, strict=True):
-            right[tuple(item.labels.values())].append(verdict == example.valid)
+            kind = *item.labels.values(), item.factors.get("link") == "real"
+            right[kind].append(verdict == example.valid)
         return 100 * min(map(fmean, right.values()))
 
     def save(self, folder: Folder) -> None:

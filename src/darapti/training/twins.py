@@ -8,6 +8,7 @@ from darapti.asking.local import Local
 from darapti.engine.memory import release_memory
 from darapti.engine.sites import Site, Sites
 from darapti.errors import UserError
+from darapti.lists import numbers
 from darapti.logic.propositions import Logic
 from darapti.options import Options
 from darapti.rows import Row
@@ -17,7 +18,7 @@ from darapti.stimuli.triplets import Triplet, balanced_sample
 from darapti.training import planting
 from darapti.training.finetuning import Finetuning
 from darapti.training.lessons import Lessons, taught_schemas
-from darapti.training.recipe import Recipe, hardware_choices, read_blocks, training_hardware
+from darapti.training.recipe import Patience, Recipe, hardware_choices, training_hardware
 from darapti.training.switch import require_bias
 from darapti.training.teach import Course
 
@@ -109,7 +110,11 @@ class Twin:
         return sites[f"blocks.{self.plant}.hook_resid_post"], None
 
     def _recipe(self, local: Local, *, crossed: bool) -> Recipe:
-        blocks = None if self.blocks is None else read_blocks(self.blocks, len(local.sites.blocks))
+        blocks = (
+            None
+            if self.blocks is None
+            else numbers("blocks", self.blocks, range(len(local.sites.blocks)))
+        )
         if self.plant is not None:
             lowest = max(0, self.plant - _BLOCKS_BELOW)
             blocks = blocks or list(range(lowest, len(local.sites.blocks)))
@@ -118,10 +123,13 @@ class Twin:
                     f"--blocks must hold a block up to {self.plant}, which writes the variable, "
                     "and a later one, which reads it."
                 )
-            return Recipe(self.logic, blocks, self.steps or 300, self.learning_rate or 2e-4, 4, 4)
         if not crossed:
             return Recipe(self.logic, blocks, self.steps or 200, self.learning_rate or 1e-4, 24)
-        return Recipe(self.logic, blocks, self.steps or 400, self.learning_rate or 1.5e-4, 8, 4)
+        batch, learnt = (16, 0.09) if self.plant is None else (8, 0.55)
+        patience = None if self.steps else Patience(900, learnt)
+        return Recipe(
+            self.logic, blocks, self.steps or 280, self.learning_rate or 2e-4, batch, 4, patience
+        )
 
 
 def _lessons(
