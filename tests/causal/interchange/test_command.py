@@ -153,7 +153,7 @@ def test_a_column_of_one_s_own(planted, nouns):
     assert swap(contrast="label").metrics["cause"] == "blunt"
 
 
-def assuming(planted, name, *, constant):
+def assuming(planted, name, *, constant, size=12):
     """The planted twin, made to take every subject to exist.
 
     Either a constant outweighs the variable, or the blocks below no longer write it.
@@ -163,7 +163,7 @@ def assuming(planted, name, *, constant):
     blocks = model.transformer.h[: tiny.PLANTED_LAYER + 1]
     for layer in [] if constant else [part.c_proj for b in blocks for part in (b.attn, b.mlp)]:
         layer.weight -= torch.outer(layer.weight @ vector, vector)
-    blocks[-1].mlp.c_proj.bias += 12 * vector
+    blocks[-1].mlp.c_proj.bias += size * vector
     model.save_pretrained(shutil.copytree(planted, name))
     return name
 
@@ -205,3 +205,12 @@ def test_the_table_of_ground_truths(planted, unplanted, nouns):
     for only in (("planted", "random"), ("switch", "retrained")):
         main(str(unplanted), only=only, twins=Path("twins"), out=Path("out"), **given)
     assert pd.read_csv("out/ground_truths.csv").met.tolist() == [True, True, False, False]
+
+
+def test_a_relative_s_direction_is_tested_as_it_is(planted, planted_run):
+    options = {"direction": planted_run, "layers": "2", "triplets": 6}
+    close = darapti.interchange(assuming(planted, "close", constant=True, size=0.01), **options)
+    assert (close.metrics["passed"], close.subspace) == (["probe"], {})
+    assert "The direction comes from" in str(close)
+    far = darapti.interchange(assuming(planted, "far", constant=True), **options).metrics
+    assert (far["used"], far["curves"]) == (False, []) and far["cause"] in ("ignored", "no-task")

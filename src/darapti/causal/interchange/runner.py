@@ -91,7 +91,9 @@ class Runner:
 
     def _pass(self, shard: Shard) -> Asked:
         if shard not in self._last:
-            self._last.clear()
+            # The default test has two shards, and each is wanted again for its swaps.
+            kept = [held for held in self._last if held.split == shard.split][-1:]
+            self._last = {held: self._last[held] for held in kept}
             trials = self.design.shards[shard.split][shard.index]
             self._last[shard] = Asked(self.local, trials, self.sites)
         return self._last[shard]

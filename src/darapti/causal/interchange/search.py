@@ -54,13 +54,12 @@ class Search:
         searches = not self.runner.writes and self._able("validation")
         tested = self._find() if searches else [self.scope.chosen]
         able = self._able("test")
-        self._swap("test", "test", tested)
         controls = [
             replace(candidate, method="random", variant=f"{candidate.method}-{n}")
             for candidate in tested
             for n in range(self.scope.random if able and candidate.method not in _RIVALS else 0)
         ]
-        self._swap("test", "test", controls, _flips, controlled=tested)
+        self._swap("test", "test", tested + controls)
 
     def _able(self, split: Split) -> bool:
         runner = self.runner
@@ -148,8 +147,6 @@ class Search:
         split: Split,
         candidates: Collection[Candidate],
         takes: Callable[[Trial], bool] = lambda _: True,
-        *,
-        controlled: Sequence[Candidate] = (),
     ) -> list[Outcome]:
         """Trials that cannot count, since the model gets an item wrong, are not run."""
         runner, record = self.runner, Record(self.folder.rows())
@@ -166,12 +163,13 @@ class Search:
         ids = {task: id for id, task in wanted.items()}
 
         def task(shard: Shard, candidate: Candidate) -> Task:
-            swapped, redirected = candidate, {}
+            swapped, redirected, own = candidate, {}, trials[shard.index]
             if candidate.method == "random":
-                swapped = next(c for c in controlled if candidate.variant.startswith(c.method))
+                swapped = next(c for c in candidates if candidate.variant.startswith(c.method))
                 redirected = {site: self._random(candidate, site) for site in self._sites(swapped)}
+                own = [i for i in own if _flips(runner.design.shards[split][shard.index][i])]
             subspaces, id = self._subspaces(swapped), ids[shard, candidate]
-            return Task(id, stage, shard, candidate, trials[shard.index], subspaces, redirected)
+            return Task(id, stage, shard, candidate, own, subspaces, redirected)
 
         complete(
             self.folder,
