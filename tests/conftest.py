@@ -147,7 +147,7 @@ def few_items(monkeypatch):
 
     def smaller(verb, most):
         def run(*models, **options):
-            if "arguments" not in options:
+            if not options.keys() & {"arguments", "items"}:
                 options |= {"forms": few, "triplets": min(options.get("triplets") or most, most)}
             return verb(*models, **options)
 

@@ -44,7 +44,7 @@ def test_the_probing_studies(hybrid, capsys):
 
 
 def test_the_studies_of_a_thinking_model(hybrid, any_verdict, capsys):
-    run("experiments/thinking.py", model=hybrid)
+    run("experiments/thinking.py", model=hybrid, max_tokens=2)
     for script in ("experiments/conditions.py", "probes/thinking.py"):
         run(script)
     run("probes/fresh_terms.py", triplets=2)

@@ -127,3 +127,9 @@ def test_a_null_that_nothing_could_beat_cannot_tell(table):
     few = table[table.form.isin(["AAI-1", "AEO-2", "AAI-3", "EAO-4", "AAI-2", "AEO-1"])]
     result = analyse("existence", few, few.kind == "right")
     assert result["status"] == "cannot tell" and "perfect probe" in result["reason"]
+
+
+def test_two_forms_leave_none_to_train_on_so_it_cannot_tell_but_has_curves(table):
+    few = table[table.form.isin(["AAI-1", "AAI-3"])]
+    result = analyse("existence", few, few.kind == "right")
+    assert (result["status"], result["auroc"], len(result["curves"])) == ("cannot tell", 0.5, 2)

@@ -90,8 +90,8 @@ class Folds:
 
     def targets(self, rows: Any, labels: Tensor | None = None) -> Targets:
         """Each term that an existence premise may name gets an intercept."""
-        roles = torch.tensor(pd.factorize(self.design.table.existence)[0][rows])
-        intercepts = torch.nn.functional.one_hot(roles).float()
+        roles, names = pd.factorize(self.design.table.existence)
+        intercepts = torch.eye(len(names))[roles[rows]]
         return Targets(
             self.labels[rows] if labels is None else labels, self._blocks[rows], intercepts
         )
@@ -99,7 +99,7 @@ class Folds:
     @property
     def usable(self) -> bool:
         """Whether each split has both classes side by side."""
-        if not (self.folds and self.counted.any() and self.validating.any()):
+        if not (self.counted.any() and self.validating.any()):
             return False
         return bool(self.targets(self.trained).differences[:, 0].any())
 
@@ -168,7 +168,7 @@ class Folds:
     def _inner(self) -> "_Inner":
         """For each fold, the validation pairs outside it, each by a probe that sees neither."""
         sample = self._random.permutation(np.flatnonzero(self.validating))[:_MOST_VALIDATION_PAIRS]
-        outer = rearrange(np.array([fold.held for fold in self.folds]), "fold -> fold 1")
+        outer = rearrange(np.array([fold.held for fold in self.folds], int), "fold -> fold 1")
         folds, among = np.nonzero(outer & self._held[sample] == 0)
         pairs = sample[among]
         held, columns = np.unique(outer[folds, 0] | self._held[pairs], return_inverse=True)
