@@ -36,9 +36,14 @@ class Targets:
     """[example, intercept]: constant features, for estimators that need them."""
 
     @cached_property
+    def known(self) -> Tensor:
+        """[example, labelling]: 1 where there is a label."""
+        return self.labels.isfinite().float()
+
+    @cached_property
     def differences(self) -> Tensor:
         """[example, labelling]: weights that sum to the mean difference within blocks."""
-        known = block_means(self.labels.isfinite().float(), self.blocks)
+        known = block_means(self.known, self.blocks)
         means = block_means(self.labels.nan_to_num(), self.blocks) / known
         centred = (self.labels - means).nan_to_num()
         return centred / (centred * self.labels).nansum(0).clamp(min=1e-6)
@@ -92,6 +97,9 @@ class MeanDifference(Linear):
         axes = "example feature, example labelling -> feature labelling"
         return einsum(train, targets.differences, axes)
 
+    def scores(self, train: Tensor, targets: Targets, test: Tensor) -> Tensor:
+        return torch.linalg.multi_dot([test, train.T, targets.differences])
+
 
 class Ridge(Linear):
     """Least squares with no intercept: it scores class 1 as 1 and class 0 as 0."""
@@ -115,31 +123,44 @@ class Logistic(Linear):
     standardised = True
 
     def weights(self, train: Tensor, targets: Targets) -> Tensor:
+        return torch.linalg.multi_dot(self._factors(train, targets))
+
+    def scores(self, train: Tensor, targets: Targets, test: Tensor) -> Tensor:
+        return torch.linalg.multi_dot([test, *self._factors(train, targets)])
+
+    def _factors(self, train: Tensor, targets: Targets) -> list[Tensor]:
+        """Matrices whose product is the weights, to be multiplied in the cheapest order."""
         features = torch.cat([train, targets.intercepts], 1)
         count, width = features.shape
         ridge = 4 * count * PENALTY
-        if count < width:
-            solver = _solve(features @ features.T, ridge, features).T
+        # The solve is among the examples or among the features, whichever makes a step cheaper.
+        if by_example := count < 2 * width:
+            inverse = torch.cholesky_inverse(_factor(features @ features.T, ridge))
+            smoother = torch.eye(count).sub_(inverse, alpha=ridge)
         else:
             solver = _solve(features.T @ features, ridge, features.T)
-        smoother = features @ solver if count < 2 * width else None
-        known = 4 * targets.labels.isfinite().float()
-        pull = 4 * targets.labels.nan_to_num()
+        known, pull = 4 * targets.known, 4 * targets.labels.nan_to_num()
 
         def working(logits: Tensor) -> Tensor:
-            return (logits + pull).addcmul_(logits.sigmoid(), known, value=-1)
+            return torch.addcmul(pull, logits.sigmoid(), known, value=-1).add_(logits)
 
         logits = ahead = torch.zeros_like(pull)
         for step in range(_ITERATIONS):
             previous, response = logits, working(ahead)
-            logits = features @ (solver @ response) if smoother is None else smoother @ response
-            ahead = previous.lerp(logits, 1 + step / (step + 3))
-        return solver[: train.shape[1]] @ working(logits)
+            logits = smoother @ response if by_example else features @ (solver @ response)
+            ahead = previous.lerp_(logits, 1 + step / (step + 3))
+        if by_example:
+            return [train.T, inverse, working(logits)]
+        return [solver[: train.shape[1]], working(logits)]
+
+
+def _factor(gram: Tensor, ridge: float) -> Tensor:
+    gram.diagonal().add_(max(ridge, 1e-30))
+    return torch.linalg.cholesky(gram)
 
 
 def _solve(gram: Tensor, ridge: float, right: Tensor) -> Tensor:
-    gram.diagonal().add_(max(ridge, 1e-30))
-    return torch.cholesky_solve(right, torch.linalg.cholesky(gram))
+    return torch.cholesky_solve(right, _factor(gram, ridge))
 
 
 @dataclass(frozen=True)
