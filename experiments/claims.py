@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 
 from darapti.arguments import metrics as folio
+from darapti.asking.answering import ENOUGH
 from darapti.behaviour.answers import (
-    LEAST_LABEL_PROBABILITY,
     Answers,
     is_unsaid,
     unsaid_languages,
@@ -29,7 +29,8 @@ from darapti.behaviour.estimates import Estimate, coded
 from darapti.behaviour.figures import Figures
 from darapti.behaviour.shifts import matched_stances
 from darapti.resampling import Floats, ratio, t_interval, weights
-from darapti.runs.folder import Folder, Row
+from darapti.rows import Row
+from darapti.runs.folder import Folder
 
 HIGHER, LOWER, OTHER = 1, -1, 0
 # A notation is "competitive" within this much macro F1. The paper's CLIF trails by 2.5 and 4.4.
@@ -112,7 +113,7 @@ def on_benchmark(name: str, *runs: list[Row]) -> Change | str:
 
 def on_folio(name: str, *runs: list[Row]) -> Change | str:
     held = (np.mean([row.get("label_probability", 1) for row in rows]) for rows in runs)
-    if min(held) < LEAST_LABEL_PROBABILITY:
+    if min(held) < ENOUGH:
         return UNSAID
     a, b = (
         folio.Tally.of([row for row in rows if row.get("split", "test") == "test"]) for rows in runs

@@ -10,7 +10,7 @@ from darapti.arguments.replies import read_label
 from darapti.asking.replies import read_reply
 from darapti.reporting.arguments import section
 from darapti.resampling import excludes_zero
-from darapti.runs.folder import plain
+from darapti.rows import plain
 
 
 def rows(answer, scenario=1):

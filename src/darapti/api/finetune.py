@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, overload
 
-from darapti.arguments.fine_tuning import Schedule, finetune_arguments
 from darapti.errors import UserError, require_choice, require_positive
 from darapti.logic.propositions import LOGICS, Logic
 from darapti.logic.sef import RULES
@@ -13,6 +12,7 @@ from darapti.options import ModelOptions
 from darapti.results.labelling import Labelling
 from darapti.runs.settings import settings
 from darapti.stimuli.options import OF_THE_BENCHMARK
+from darapti.training.arguments import Schedule, finetune_arguments
 from darapti.training.finetuning import Finetuning
 from darapti.training.twins import Twin
 

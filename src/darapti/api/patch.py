@@ -11,6 +11,7 @@ from darapti.causal.patch_plan import PatchPlan
 from darapti.probing.records import HEADLINE
 from darapti.results.base import Result
 from darapti.results.causal import Patching
+from darapti.studies.steps import run_patch
 
 
 def patch(
@@ -54,8 +55,3 @@ def patch(
         thinking=reasoning,
     )
     return run_patch(plan, out)
-
-
-def run_patch(plan: PatchPlan, out: str | Path | None = None) -> Patching:
-    with plan.run(out) as folder:
-        return Patching.finish(folder)

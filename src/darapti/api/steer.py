@@ -13,6 +13,7 @@ from darapti.probing.probed import Probed
 from darapti.probing.records import HEADLINE
 from darapti.results.base import Result
 from darapti.results.causal import Steering
+from darapti.studies.steps import run_steer
 
 
 def steer(
@@ -63,8 +64,3 @@ def steer(
         thinking=reasoning,
     )
     return run_steer(plan, out)
-
-
-def run_steer(plan: SteerPlan, out: str | Path | None = None) -> Steering:
-    with plan.run(out) as folder:
-        return Steering.finish(folder)

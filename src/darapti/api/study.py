@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from darapti.api.probe import run_probe
 from darapti.asking.costs import Costs
 from darapti.probing.plan import Plan
 from darapti.results.comparison import Comparison
@@ -13,6 +12,7 @@ from darapti.runs.folder import Folder, slug
 from darapti.studies.causal_tests import CausalTests, Studied
 from darapti.studies.comparing import save_comparison
 from darapti.studies.plan import plan_study, study_identity
+from darapti.studies.steps import run_probe
 
 
 def study(

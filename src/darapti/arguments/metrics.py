@@ -73,7 +73,9 @@ class Tally:
 def _view(rows: Sequence[Row], view: str) -> list[Row]:
     """Where labels have two values, an uncertain conclusion is one that does not follow."""
     return [
-        row | {"verdict": "False"} if row.get("two_valued") and row["verdict"] == "Unknown" else row
+        {**row, "verdict": "False"}
+        if row.get("two_valued") and row["verdict"] == "Unknown"
+        else row
         for row in rows
         if row["label"] and (view == "all" or row["supported"])
     ]

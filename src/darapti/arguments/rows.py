@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from darapti.arguments.problem import Problem, proved
 from darapti.logic.propositions import LOGICS
-from darapti.runs.folder import Row, digest
+from darapti.rows import Row, digest
 
 Batch = dict[str, Row]
 """Rows by their ids."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from darapti.arguments.problem import Problem
 from darapti.errors import UserError
-from darapti.runs.folder import digest
+from darapti.rows import digest
 
 
 def split(problems: Sequence[Problem], shares: Mapping[str, int], rule: str) -> dict[str, str]:

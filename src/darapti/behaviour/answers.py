@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from darapti.asking.answering import ENOUGH
 from darapti.behaviour.estimates import Codes, Estimate, coded
 from darapti.behaviour.kinds import Pattern, Row, family_of
 from darapti.resampling import Floats
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
-LEAST_LABEL_PROBABILITY = 0.5
 _VERDICTS = {"valid": 1.0, "invalid": 0.0, None: np.nan}
 
 
@@ -42,7 +42,7 @@ def _is_scored(row: Row) -> bool:
 
 def is_unsaid(row: Row) -> bool:
     """Whether its verdict comes from labels that the model would mostly not have said."""
-    return bool(row.get("label_probability", 1) < LEAST_LABEL_PROBABILITY and _is_scored(row))
+    return bool(row.get("label_probability", 1) < ENOUGH and _is_scored(row))
 
 
 def unsaid_languages(rows: Iterable[Row]) -> list[str]:
@@ -51,7 +51,7 @@ def unsaid_languages(rows: Iterable[Row]) -> list[str]:
     return [
         language
         for language, part in split_by(scored, lambda row: row["language"]).items()
-        if np.mean([row["label_probability"] for row in part]) < LEAST_LABEL_PROBABILITY
+        if np.mean([row["label_probability"] for row in part]) < ENOUGH
     ]
 
 

@@ -39,7 +39,7 @@ def probe(
     choices: dict[str, Any] = {"contrasts": contrasts, "sites": sites, "positions": positions}
     choices |= {"labels": labels, "estimator": estimator}
     if dry_run:
-        from darapti.api.probe import plan_probe
+        from darapti.studies.steps import plan_probe
 
         plan = plan_probe(model, output.out, traces, given(options), **choices)
         return show(plan.costs(), output.json)

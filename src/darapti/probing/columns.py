@@ -8,7 +8,7 @@ from darapti.errors import UserError
 from darapti.probing.contrasts import CONTRASTS, Own
 from darapti.probing.search import Contrast
 from darapti.progress import note
-from darapti.runs.folder import Row
+from darapti.rows import Row
 from darapti.stimuli.options import ItemOptions
 from darapti.tables import Record, column_name, read_table
 

@@ -13,8 +13,9 @@ from darapti.probing.examples import argument_of, examples
 from darapti.probing.probed import Probed
 from darapti.probing.records import Compared, Pair, ProbeTransfer, Refusal, scanned
 from darapti.probing.search import CannotTell, Contrast, Settings
+from darapti.rows import Row
 from darapti.runs.activations import Activations
-from darapti.runs.folder import Folder, Row
+from darapti.runs.folder import Folder
 
 _LEFT_OUT = ("paper", "verdict", "emptiness")
 

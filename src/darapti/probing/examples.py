@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from darapti.asking.answering import ENOUGH
 from darapti.behaviour.kinds import kind_of
 from darapti.logic.propositions import TERMS
-from darapti.runs.folder import Row
+from darapti.rows import Row
 
 SPLIT_NAMES = {"train": "fit", "validation": "choose", "test": "test"}
 """As probes.json spells them."""
@@ -47,7 +48,7 @@ def _example(row: Row) -> Row:
 def own_verdict(row: Row) -> str | None:
     """None where it was read from labels that the model would not have said."""
     is_scored = "reply" not in row or row.get("forced")
-    return None if is_scored and row.get("label_probability", 1) < 0.5 else row.get("verdict")
+    return None if is_scored and row.get("label_probability", 1) < ENOUGH else row.get("verdict")
 
 
 def argument_of(row: Row) -> str:

@@ -28,8 +28,9 @@ from darapti.probing.records import (
 from darapti.probing.search import CannotTell, Examples, Settings
 from darapti.probing.stored import SavedExamples
 from darapti.resampling import Floats
+from darapti.rows import Row
 from darapti.runs.activations import Array
-from darapti.runs.folder import Folder, Row
+from darapti.runs.folder import Folder
 from darapti.stimuli.item import Item
 
 

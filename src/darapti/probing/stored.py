@@ -14,8 +14,9 @@ from darapti.errors import UserError
 from darapti.files import write_whole
 from darapti.probing.records import Probes
 from darapti.resampling import Floats
+from darapti.rows import Row
 from darapti.runs.activations import Activations
-from darapti.runs.folder import Folder, Row
+from darapti.runs.folder import Folder
 
 PROBES = "probes.json"
 DIRECTIONS = "directions.safetensors"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from darapti.asking.answering import ENOUGH
 from darapti.probing.records import ContrastResult, Probes, Rivals, chosen_place, scanned
 from darapti.reporting import probe_charts
 from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
@@ -159,7 +160,7 @@ def section(name: str, probes: Probes, rows: Sequence[Data] = ()) -> Section:
     parts += _charts(paired)
     parts += _found_tables({contrast: r for contrast, r in paired.items() if r["found"]})
     # The lens reads the labels, so it is drawn only if the model would mostly have said them.
-    said = sum(row.get("label_probability", 0) >= 0.5 for row in rows)
+    said = sum(row.get("label_probability", 0) >= ENOUGH for row in rows)
     margins = probes.get("lens", []) if said > len(rows) / 2 else []
     if len(margins) > 1 and all(None not in layer.values() for layer in margins):
         caption = "The logit lens: the mean margin of the labels' first tokens, read at each layer."

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from darapti.errors import UserError
 from darapti.reporting import drawing, page
 from darapti.reporting.sections import Chart, Section, Table
-from darapti.runs.folder import Folder, Row, damaged, plain
+from darapti.rows import Row, plain
+from darapti.runs.folder import Folder, damaged
 from darapti.runs.resuming import Unfinished
 
 

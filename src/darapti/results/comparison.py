@@ -22,7 +22,8 @@ from darapti.reporting.sections import Data, Section
 from darapti.results.base import Result
 from darapti.results.causal import causal_section
 from darapti.results.evaluation import run_sections
-from darapti.runs.folder import Folder, Row
+from darapti.rows import Row
+from darapti.runs.folder import Folder
 
 
 def _test_section(manifest: Data, metrics: Data) -> Section:

@@ -15,7 +15,7 @@ from darapti.reporting import interchange, transplant
 from darapti.reporting.sections import Section
 from darapti.resampling import Floats
 from darapti.results.base import Result
-from darapti.runs.folder import Row
+from darapti.rows import Row
 
 
 class Interchange(Result):

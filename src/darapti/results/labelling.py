@@ -9,7 +9,8 @@ from darapti.arguments import metrics as problem_metrics
 from darapti.reporting import arguments
 from darapti.reporting.sections import Section
 from darapti.results.base import Result
-from darapti.runs.folder import Folder, Row
+from darapti.rows import Row
+from darapti.runs.folder import Folder
 
 
 class Labelling(Result):

@@ -11,7 +11,8 @@ from darapti.reporting import probes
 from darapti.reporting.sections import Section
 from darapti.results.base import Result
 from darapti.results.evaluation import Evaluation
-from darapti.runs.folder import Folder, Row
+from darapti.rows import Row
+from darapti.runs.folder import Folder
 
 
 class Probing(Evaluation):

@@ -14,7 +14,7 @@ from safetensors.numpy import save
 
 from darapti.errors import UserError
 from darapti.files import write_whole
-from darapti.runs.folder import digest
+from darapti.rows import digest
 
 Array = NDArray[np.float32]
 

@@ -16,9 +16,7 @@ from filelock import FileLock, Timeout
 
 from darapti.errors import UserError
 from darapti.files import append, json_lines, write_whole
-from darapti.rows import Row as Row
-from darapti.rows import digest as digest
-from darapti.rows import plain as plain
+from darapti.rows import Row, digest, plain
 from darapti.stimuli.syllogisms import upgraded
 
 FORMAT = 2

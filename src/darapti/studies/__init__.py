@@ -1,1 +1,1 @@
-"""Several checkpoints together: planning a study, and setting runs side by side."""
+"""Carrying out plans, one at a time or as a study, and setting runs side by side."""

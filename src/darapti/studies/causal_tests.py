@@ -6,9 +6,6 @@ from functools import cached_property, partial
 from itertools import combinations, product
 from pathlib import Path
 
-from darapti.api.interchange import run_interchange, run_transplant
-from darapti.api.patch import run_patch
-from darapti.api.steer import run_steer
 from darapti.asking.local import Local
 from darapti.causal.patch_plan import PatchPlan
 from darapti.causal.steer_plan import SteerPlan
@@ -21,6 +18,7 @@ from darapti.results.probing import Probing
 from darapti.rows import digest
 from darapti.runs.folder import Folder, slug
 from darapti.studies.plan import without_replies
+from darapti.studies.steps import run_interchange, run_patch, run_steer, run_transplant
 
 _OWN_STEERED = 96
 

@@ -15,7 +15,8 @@ from darapti.files import write_whole
 from darapti.lists import listed
 from darapti.logic.propositions import TERMS
 from darapti.options import Options
-from darapti.runs.folder import Folder, Row, digest
+from darapti.rows import Row, digest
+from darapti.runs.folder import Folder
 from darapti.runs.resuming import complete
 from darapti.stimuli.languages import language_code
 from darapti.stimuli.text import Text

@@ -16,7 +16,8 @@ from darapti.engine.memory import memory_errors
 from darapti.errors import OutOfMemory, UserError
 from darapti.files import append, replacing
 from darapti.progress import progress
-from darapti.runs.folder import Folder, Row
+from darapti.rows import Row
+from darapti.runs.folder import Folder
 
 STATE = "training.safetensors"
 SAVE_EVERY_SECONDS = 120

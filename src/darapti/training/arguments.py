@@ -25,7 +25,8 @@ from darapti.errors import UserError
 from darapti.options import ModelOptions
 from darapti.progress import note
 from darapti.results.labelling import Labelling
-from darapti.runs.folder import Folder, Row, digest
+from darapti.rows import Row, digest
+from darapti.runs.folder import Folder
 from darapti.training.loop import Training, half_precision, save_model
 from darapti.training.recipe import hardware_choices, training_hardware
 from darapti.training.seq2seq import Classifier, Input, encode
