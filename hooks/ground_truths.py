@@ -78,6 +78,8 @@ def main(
     shared = {"languages": "en", "terms": terms}
     options = shared | {"forms": forms, "triplets": triplets}
 
+    span = range(blocks[0], blocks[1] + 1)
+
     def made(name, start=model, **recipe):
         if not (twins / name / "training.json").exists():
             darapti.finetune(start, out=twins / name, steps=steps, **shared, **recipe)
@@ -101,14 +103,18 @@ def main(
             random_weights(model, twins / name)
         return unused(name, twins / name)
 
+    def retaught():
+        """The modern twin, taught traditional logic in a few blocks."""
+        modern = made("modern", logic="modern")
+        return made("retrained", modern, logic="traditional", blocks=list(span))
+
     def switched(name):
-        pair = made(name, switch=switch)
+        pair = made(name, made("modern", logic="modern"), switch=switch)
         row = transplanted(pair / "traditional", pair / "modern", out / name, shared)
         return row | {"truth": "one vector carries the shift", "met": row["carried"]}
 
     def retrained(name):
-        earlier, span = made("traditional", logic="traditional"), range(blocks[0], blocks[1] + 1)
-        later = made(name, earlier, logic="modern", blocks=list(span))
+        earlier, later = retaught(), made("modern", logic="modern")
         row = transplanted(earlier, later, out / name, shared)
         named = patched_blocks(earlier, later, out / name, shared)
         met = heeds(row) and not row["carried"] and bool(named) and set(named) <= set(span)
@@ -122,6 +128,7 @@ def main(
     } | {
         "modern": taught,
         "traditional": lambda name: unused(name, made(name, logic="traditional")),
+        "retaught-traditional": lambda name: unused(name, retaught()),
         "untaught": lambda name: unused(name, model),
         "random": untrained,
         "switch": switched,
