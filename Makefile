@@ -5,7 +5,9 @@ HOW ?= --editable
 .PHONY: demo test lint
 
 demo: $(VENV)/.installed
-	$(VENV)/bin/darapti study
+	$(VENV)/bin/darapti finetune HuggingFaceTB/SmolLM2-135M --logic modern --plant 19 --out runs/demo/planted
+	$(VENV)/bin/darapti study smollm2-135m runs/demo/planted --forms crossed:default --triplets 8 \
+		--contrasts subject-exists --out runs/demo/study
 
 test: $(VENV)/.installed
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadgroup

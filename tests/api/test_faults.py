@@ -40,7 +40,9 @@ def url():
 
 @pytest.fixture(scope="module")
 def direction(home, hybrid, terms):
-    return darapti.probe(hybrid, terms=terms, triplets=8, forms=tiny.TAUGHT, out=home / "direction")
+    return darapti.probe(
+        hybrid, terms=terms, triplets=8, forms=tiny.TAUGHT, prefill="", out=home / "direction"
+    )
 
 
 @pytest.fixture
@@ -48,8 +50,11 @@ def command(hybrid, t5, terms, stories, direction, url):
     def arguments(name, out, model=None):
         model, items = model or (t5 if name == "finetune" else hybrid), ["--terms", terms]
         few = [*items, "--forms", FORMS, "--triplets"]
+        scored = (
+            [] if name in ("generate", "served", "teach", "finetune", "terms") else ["--prefill="]
+        )
         return {
-            "evaluate": ["evaluate", model, *items, "--triplets", 10],
+            "evaluate": ["evaluate", model, *items, "--forms", "bare", "--triplets", 20],
             "generate": ["evaluate", f"{model}:thinking", *few, 2, "--max-tokens", 6],
             "served": ["evaluate", "m", "--server", url, *few, 2],
             "arguments": ["evaluate", model, "--arguments", stories, "--scenarios", "1,2"],
@@ -57,10 +62,20 @@ def command(hybrid, t5, terms, stories, direction, url):
             "patch": ["patch", model, *few, 4, "--sites", "heads"],
             "steer": ["steer", model, *few, 1, "--direction", direction.path, "--random", 39],
             "study": ["study", model, f"{model}:base", *few, 8],
-            "teach": ["finetune", model, *items, "--logic", "modern", "--steps", 12],
+            "teach": [
+                "finetune",
+                model,
+                *items,
+                "--forms",
+                FORMS,
+                "--logic",
+                "modern",
+                "--steps",
+                12,
+            ],
             "finetune": ["finetune", model, "--arguments", stories, "--epochs", 1],
             "terms": ["terms", "build", "w", "--server", url, "--triplets", 2],
-        }[name] + ["--out", out]
+        }[name] + [*scored, "--out", out]
 
     return arguments
 
