@@ -50,7 +50,7 @@ def test_a_killed_worker_changes_no_row_and_each_worker_loads_once(hybrid, terms
                 os.kill(os.getpid(), signal.SIGKILL)
         return activations
 
-    options = {"terms": terms, "triplets": 8}
+    options = {"terms": terms, "triplets": 8, "forms": "controls", "prefill": ""}
     with darapti.intervene("blocks.0.hook_resid_post", watch, name="watch"):
         local = darapti.probe(hybrid, out="local", contrasts="existence", **options)
         spread = darapti.evaluate(

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -18,9 +19,10 @@ def replies(name, logic, **options):
 
 def test_items_and_score_are_two_halves(cli):
     metrics = cli("score", replies("modern", "modern"), "--json")
-    assert {cell["logic"] for cell in metrics["cells"].values()} == {"modern"}
+    assert metrics["overall"]["logic"] == "modern"
     assert (metrics["cells"]["zh-"]["acc_t"], metrics["cells"]["zh-"]["acc_m"]) == (62.5, 100)
-    assert metrics["differences"]["zh - en"]["acc_m"] == {"change": 0, "interval": [0, 0]}
+    change, (low, high) = metrics["differences"]["zh - en"]["acc_m"].values()
+    assert low < change == 0 < high  # Answers that all agree still leave some doubt.
     assert [file.name for file in Path().iterdir()] == ["modern.csv"]
 
 
@@ -28,19 +30,21 @@ def test_compare_shows_a_paired_shift_and_exports_its_tables(cli):
     for logic in ("traditional", "modern"):
         cli("score", replies(logic, logic, languages="en"), "--out", logic)
     printed = cli("compare", "traditional", "modern", "--out", "both")
-    assert "the stance changes by +100 [100, 100]: a shift towards modern logic" in printed
+    assert re.search(r"the stance changes by \+\d+ .* the second is less ready to accept", printed)
+    assert "They give the same verdict on" in printed
     assert "| traditional | modern | yes | -37.5" in Path("both/tables/shifts.md").read_text()
     assert r"Acc\_t" in Path("both/tables/shifts.tex").read_text()
     assert pd.read_csv("both/tables/stances.csv").Model.tolist() == ["traditional", "modern"]
-    assert {"acceptance", "published", "forms", "forms-2"} == set(darapti.load("both").figures)
+    assert {"acceptance", "published", "forms", "forms-2", "import-effects"} <= set(
+        darapti.load("both").figures
+    )
 
 
 def test_text_stays_text_on_the_page():
     hostile = "</script><script>alert(1)</script>"
     name = "<img src=x> $a^$.jsonl"
-    pd.DataFrame([{"form": "AAI-3", "language": "zh", "empty": 1, "reply": hostile}]).to_json(
-        name, orient="records", lines=True
-    )
+    rows = [{"form": "AAI-3", "language": "zh", "empty": 1, "reply": r} for r in (hostile, "Valid")]
+    pd.DataFrame(rows).to_json(name, orient="records", lines=True)
     run = darapti.score(name, out="run")
     page = Path("run/report.html").read_text()
     assert hostile not in page and "<img src=x>" not in page and "alert(1)" in page

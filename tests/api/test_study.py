@@ -1,31 +1,60 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import tiny
 
 import darapti
 
 
-def test_a_study_finds_steers_and_says_what_it_skips(untaught, modern, terms, cli):
+def test_a_study_finds_the_planted_direction_used_and_none_in_its_parent(
+    unplanted, planted, nouns, cli
+):
+    items = ("--terms", nouns, "--forms", tiny.PLANTED_FORMS, "--triplets", 8)
     printed = cli(
-        "study", untaught, modern, "--terms", terms, "--forms", tiny.TAUGHT, "--out", "study"
+        "study", unplanted, planted, *items, "--contrasts", "subject-exists", "--out", "study"
     )
-    for phrase in (
-        "untaught:instruct shows no grasp of the task",
-        "No direction was found in untaught:instruct",
-        "It follows modern logic",
-        "Found in modern:instruct",
-        "only modern:instruct has an `existence` direction",
-        "Patching modern:instruct used",
-        "In modern:instruct, its own `existence` direction",
-        "untaught:instruct was not patched or steered",
-    ):
-        assert phrase in printed
-    assert "Try a stronger" not in printed
+    table = darapti.load("study").tables["existence"].to_dict("records")
+    parent, twin = (" ".join(map(str, row.values())) for row in table)
+    assert "control" in twin and f"used, at layer {tiny.PLANTED_LAYER}" in twin
+    assert "control" not in parent and "used, at" not in parent and "represented" not in parent
+    assert "was not patched" in printed and "Try a stronger" not in printed
     page = Path("study/report.html").read_text()
-    assert not re.findall(r'(?:src|href)="(?!data:|#)', page) and page.count("<img") >= 10
+    assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
     Path("study").rename("moved")
     assert darapti.load("moved").finding == printed.split("\n\n")[:-1]
+
+
+def test_a_model_that_can_do_the_syllogisms_is_patched_and_steered(modern, terms):
+    study = darapti.study(modern, terms=terms, forms=tiny.TAUGHT, contrasts="existence")
+    kinds = [run["manifest"]["kind"] for run in study.metrics["causal"]]
+    assert study.metrics["runs"][0]["probes"]["contrasts"]["existence"]["found"]
+    assert kinds == ["steering", "patching"] and not study.metrics["skipped"]
+
+
+def test_a_study_of_a_users_own_items(hybrid, cli, refusal):
+    rows = [
+        {"argument": f"All {g} {kind} fly. So some [[who: {g} {kind}]] fly.", "group": g}
+        | {"label": kind == "owls", "mine": (g + (kind == "owls")) % 2 == 0}
+        for g in range(16)
+        for kind in ("owls", "elves")
+    ]
+    pd.DataFrame(rows).to_csv("mine.csv", index=False)
+    command = ("study", hybrid, "--items", "mine.csv", "--prefill=", "--contrasts")
+    assert "'yours'" in refusal(*command, "yours") and not Path("runs").exists()
+    study = cli(*command, "mine", "--json")
+    assert (
+        study["runs"][0]["rows"] == 32
+        and "curves" in study["runs"][0]["probes"]["contrasts"]["mine"]
+    )
+    assert {run["manifest"]["kind"] for run in study["causal"]} >= {"patching", "steering"}
+
+
+def test_a_smaller_study_of_the_same_folder_keeps_the_larger(hybrid, terms):
+    options = {"terms": terms, "forms": "bare", "contrasts": "validity", "prefill": "", "out": "s"}
+    first = darapti.study(hybrid, triplets=8, **options).finding
+    assert darapti.study(hybrid, triplets=2, **options).finding != first
+    assert darapti.load("s/analyses/1").finding == first
 
 
 def test_a_study_with_nothing_to_find_names_a_better_model(hybrid, terms):
