@@ -6,8 +6,8 @@ from darapti.causal.interchange.candidates import EARLY, Candidate, Method
 from darapti.causal.interchange.outcomes import Outcome
 
 _FINALISTS = 3
-# Scores run from 0 to 1. Two that are this close count as alike; in a sweep, of few trials, twice
-# as far apart. A band must do better than a single layer by that larger amount.
+# Scores that differ by this share count as alike, or by twice as much in a sweep of few trials.
+# A band must do better than a single layer by that larger share.
 _ALIKE = 0.05
 _PRICE_OF_DOUBLE_RANK = 0.03
 # DAS looks only where the whole activation turns at least this percentage of the verdicts.
@@ -29,7 +29,8 @@ def ranked(outcomes: Iterable[Outcome], method: Method) -> list[Outcome]:
 def _merit(outcome: Outcome) -> float:
     candidate = outcome.candidate
     band = 2 * _ALIKE if len(candidate.layers) > 1 else 0
-    return outcome.score - band - _PRICE_OF_DOUBLE_RANK * (candidate.rank.bit_length() - 1)
+    price = band + _PRICE_OF_DOUBLE_RANK * (candidate.rank.bit_length() - 1)
+    return outcome.score - price * abs(outcome.score)
 
 
 def earliest(outcomes: Iterable[Outcome], tolerance: float = _ALIKE) -> list[Outcome]:
@@ -39,7 +40,7 @@ def earliest(outcomes: Iterable[Outcome], tolerance: float = _ALIKE) -> list[Out
     of those is a matter of chance. The first says where the variable comes from.
     """
     best, *others = ranked(outcomes, "probe")
-    floor = _merit(best) - min(tolerance, abs(best.score) / 4)
+    floor = _merit(best) - tolerance * abs(best.score)
     alike = [best, *(outcome for outcome in others if _merit(outcome) > floor)]
     return sorted(alike, key=lambda o: (len(o.candidate.layers) > 1, o.candidate.layer))
 
