@@ -45,6 +45,11 @@ def stand_ins(hybrid, t5, terms, monkeypatch):
     )
     items = darapti.items(triplets=8, languages="en")
     items.assign(my_column=items.modern).to_csv("items.csv")
+    own = items.query("family == 'syllogism'")[::7]
+    own[["premises", "conclusion", "group"]].assign(
+        label=own.modern, my_column=own.traditional & ~own.modern
+    ).to_csv("mine.csv", index=False)
+    Path("examples.csv").write_text("argument,label\nAll owls fly. So all owls fly.,valid\n")
     Path("my-languages").mkdir()
     english = (ROOT / "src/darapti/stimuli/data/languages/en.toml").read_text(encoding="utf-8")
     german = re.sub("names = .*", 'names = ["german"]', english)
