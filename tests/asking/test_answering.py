@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import scripted
@@ -12,6 +13,7 @@ from tokenizers import Tokenizer, models, normalizers, trainers
 
 import darapti
 from darapti.asking import answering
+from darapti.asking.local import Local
 from darapti.engine.model import Model
 
 FEW = {"triplets": 1, "languages": "en", "forms": "AAA-1,AAI-2,AAI-3"}
@@ -186,3 +188,12 @@ def test_examples_come_before_each_question(hybrid, mode, turn):
 def test_smollm2_is_led_in_to_the_labels(name):
     run = darapti.evaluate(f"HuggingFaceTB/{name}", **FEW)
     assert way(run) == "prefilled" and run.rows.label_probability.min() > 0.8
+
+
+def test_a_forced_answer_is_wrapped_as_the_template_says():
+    template = "Answer in <response>." + TURNS + "<think>"
+    model = scripted.save(Path("m"), {"<think>": [DRAFT, "More.", "</think>"]}, template)
+    options = FEW | {"forms": "AAA-1", "max_tokens": 1, "force_answer": True}
+    with patch.object(Local, "continued", autospec=True, side_effect=Local.continued) as continued:
+        assert darapti.evaluate(model, **options).rows.forced.all()
+    assert continued.call_args.args[2] == "</think><response>Answer:"

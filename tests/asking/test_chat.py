@@ -101,3 +101,8 @@ def test_a_replayed_trace_stops_before_its_first_verdict():
         == before_verdict(start, "en")
         == f"{start}\n</think>\n\nAnswer:"
     )
+
+
+def test_an_examples_label_follows_its_cue_as_the_scored_one_does():
+    chat = Chat(tiny.tokenizer(), "base", examples=[("答案：", "有效"), ("Answer:", "valid")])
+    assert chat.wrap("答案：").endswith("答案：有效\n\nAnswer: valid\n\n答案：")

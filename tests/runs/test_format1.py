@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 import darapti
+from darapti.probing.plan import Plan
 from darapti.runs.folder import Folder
+from darapti.studies.plan import plan_study
 
 FORMS = "AAA-1,AAI-2,AAI-1,AAI-3," + ",".join(
     f"{form}+{term}"
@@ -77,3 +79,17 @@ def test_a_run_on_arguments_is_extended():
     text = "All owls are shy. So some owls are shy."
     run = darapti.evaluate("model", arguments=text, notation="NL,CLIF", out="argued")
     assert run.rows.notation.tolist() == ["NL", "CLIF"] and run.rows.verdict.notna().all()
+
+
+def test_one_that_was_cut_short_is_not_finished_by_its_report():
+    lines, _ = saved_rows("scored")
+    Path("scored/metrics.json").unlink(missing_ok=True)
+    Path("scored/responses.jsonl").write_bytes(b"".join(lines[:5]))
+    assert darapti.report("scored").unfinished and darapti.report("scored").unfinished
+
+
+def test_a_study_samples_as_its_runs_began():
+    shutil.copytree("thinking", "study/1-model-thinking")
+    given = ITEMS | {"max_tokens": 4, "force_answer": True}
+    (plan,) = plan_study(["model:thinking"], given, "study", Plan.of, same_text=False)
+    assert plan.local.generation == Folder(Path("thinking")).manifest["generation"]

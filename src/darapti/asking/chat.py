@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 
 from darapti.asking.backend import space_after
+from darapti.asking.dialect import continued
 from darapti.asking.questions import Words
 from darapti.asking.thinking import MARKERS, SWITCHES, left_open
 from darapti.engine.scoring import Labels
@@ -64,6 +65,10 @@ class Chat:
     _spelt: dict[object, tuple[int, Labels]] = field(default_factory=dict, init=False)
 
     @property
+    def template(self) -> str:
+        return "" if self.mode == "base" else self.tokenizer.get_chat_template()
+
+    @property
     def has_switch(self) -> bool:
         """Whether the template itself can turn thinking on and off."""
         on, off = (replace(self, mode=mode).wrap("?") for mode in ("thinking", "instruct"))
@@ -97,7 +102,7 @@ class Chat:
     def wrap(self, question: str) -> str:
         if self.mode != "base":
             return self._templated(question)
-        shots = [f"{asked} {answer}" for asked, answer in self.examples]
+        shots = [continued(asked, answer) for asked, answer in self.examples]
         return self._start + "\n\n".join([*filter(None, [self.system]), *shots, question])
 
     def _templated(self, question: str, reply: str | None = None) -> str:
@@ -110,7 +115,7 @@ class Chat:
                 [{"role": role, "content": content} for role, content in turns],
                 tokenize=False,
                 add_generation_prompt=reply is None,
-                chat_template=_FIXED_CLOCK + self.tokenizer.get_chat_template(),
+                chat_template=_FIXED_CLOCK + self.template,
                 **{**switches, **self.template_options},
             )
         except (jinja2.TemplateError, TypeError) as error:

@@ -52,6 +52,8 @@ class Local(Backend):
     interventions: tuple[Intervention, ...] = ()
     _mode: str | None = None
     _answering: Mapping[str, Answering] | None = None
+    _unlimited_top_k: bool = False
+    """As format 1 sampled from a checkpoint that sets none."""
 
     @classmethod
     def open(cls, model: str | Path, options: Options, task: Task | None = None) -> "Local":
@@ -143,7 +145,9 @@ class Local(Backend):
         if held == "thinking" and self.chat.mode == "instruct" and self.chat.has_switch:
             return  # The run asked for a mode that is not this model's default.
         self._mode = held
-        if self.generates or manifest.get("generation"):
+        generation = manifest.get("generation") or {}
+        self._unlimited_top_k |= manifest.get("format") == 1 and generation.get("top_k") == 0
+        if self.generates or generation:
             return
         # Format 1 scored every row at once.
         ways = manifest.get("answering") or {code: {"way": "scored"} for code in self.task.words}
@@ -201,6 +205,8 @@ class Local(Backend):
     @property
     def sampling(self) -> Sampling:
         advice, given = self.checkpoint.generation_config, self.options.sampling
+        if self._unlimited_top_k:
+            given = {"top_k": 0} | given
         sampling = Sampling.advised(advice, thinking=self.mode == "thinking", given=given)
         if sampling.temperature == 0 and self.options.samples > 1:
             raise UserError("Greedy samples would all be the same. Set --temperature above 0.")
@@ -353,7 +359,8 @@ class Local(Backend):
             if self.options.force_answer and fields["status"] == "truncated":
                 prompt = queried[reply.id][0]
                 nothing = Encoded(prompt.id, prompt.language, "", (), {})
-                cue = self.continued(nothing, closing(fields["reply"], prompt.language))
+                ending = closing(fields["reply"], prompt.language, prompt.text)
+                cue = self.continued(nothing, ending)
                 query = Query((*reply.prompt, *reply.tokens, *cue.tokens), cue.labels)
                 (log_probs,) = score(model, [query], edits=edits).log_probs.tolist()
                 fields |= scored_fields(log_probs, self.task.words[prompt.language])

@@ -182,6 +182,17 @@ def with_thinking(thinking: str, answer: str | None) -> str:
     return opened if answer is None else opened + THINK.closer + answer.lstrip()
 
 
+def as_in_template(reply: str, template: str) -> str:
+    """A reply that was saved `with_thinking`, in the markers that a chat template uses."""
+    own = next((format for format in _TAGGED if format.opener in template), THINK)
+    if own is THINK or not reply.startswith(f"{THINK.opener}\n"):
+        return reply
+    thinking, closed, answer = reply[len(THINK.opener) + 1 :].partition(THINK.closer)
+    # Only an opener that ends in a word, or whose closer begins a line, has a line to itself.
+    gap = "\n" if own.opener[-1].isalpha() or own.closer.startswith("\n") else ""
+    return own.opener + gap + thinking + (own.closer + answer if closed else "")
+
+
 def opened(reply: str) -> str:
     """The reply with its opener in front, where a chat template supplied that."""
     first = next(iter(blocks(reply)), None)

@@ -42,10 +42,10 @@ class Thinking:
     def of(cls, way: str, traces: str | Path | None) -> "Thinking":
         return cls(way, Traces.at(traces) if traces else None)
 
-    def saved_rows(self, prompts: Sequence[Askable]) -> dict[str, Row]:
+    def saved_rows(self, prompts: Sequence[Askable], template: str = "") -> dict[str, Row]:
         """By id, the saved traces that reached a verdict."""
         items = [prompt for prompt in prompts if isinstance(prompt, Item)]
-        rows = self.saved.rows(items) if self.saved else []
+        rows = self.saved.rows(items, template) if self.saved else []
         return {row["id"]: row for row in rows if concluded(row)}
 
     def available(self, prompts: Sequence[Askable]) -> set[str]:
@@ -159,7 +159,7 @@ class Experiment(ABC):
 
     def _trace_rows(self, prompts: Sequence[Askable]) -> Iterator[list[Row]]:
         if self.thinking.saved:
-            rows = self.thinking.saved_rows(prompts)
+            rows = self.thinking.saved_rows(prompts, self.local.chat.template)
             kept = ({k: v for k, v in rows[p.id].items() if k in _OF_A_TRACE} for p in prompts)
             batches = iter([list(zip((prompt.id for prompt in prompts), kept, strict=True))])
         else:

@@ -49,7 +49,8 @@ def _is_analysed(folder: Folder) -> bool:
 def _capture(plan: Plan, folder: Folder) -> Capture:
     if plan.traces:
         held = {row["id"] for row in folder.rows()}
-        folder.append(row for row in plan.traces.rows(plan.items) if row["id"] not in held)
+        traces = plan.traces.rows(plan.items, plan.local.chat.template)
+        folder.append(row for row in traces if row["id"] not in held)
 
     def at(positions: Sequence[str]) -> Capture:
         return Capture(folder, plan.local, plan.sites, list(dict.fromkeys(positions)))

@@ -23,7 +23,7 @@ from darapti.results.base import Result
 from darapti.results.causal import causal_section
 from darapti.results.evaluation import run_sections
 from darapti.rows import Row
-from darapti.runs.folder import Folder
+from darapti.runs.folder import UNFINISHED, Folder
 
 
 def _test_section(manifest: Data, metrics: Data) -> Section:
@@ -48,8 +48,18 @@ class Comparison(Result):
         """A run that was only probed has no answers."""
         return [run for run in self.metrics["runs"] if run["metrics"]]
 
+    @cached_property
+    def _rows(self) -> list[Row]:
+        """How far a study has got, in the runs within it."""
+        if not Folder(self.path).has(UNFINISHED):
+            return []
+        within = sorted(self.path.glob("*/manifest.json"))
+        return [row for manifest in within for row in Folder(manifest.parent).rows()]
+
     @property
     def rows(self) -> Any:
+        if self.unfinished:
+            return super().rows
         frames = (
             pd.DataFrame(self._rows_of(run)).assign(run=run["name"])
             for run in (*self.metrics["runs"], *self.metrics.get("arguments", ()))

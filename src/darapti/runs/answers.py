@@ -8,7 +8,7 @@ from darapti.asking.backend import Answered, Backend
 from darapti.errors import UserError
 from darapti.progress import note
 from darapti.rows import Row
-from darapti.runs.folder import Folder
+from darapti.runs.folder import UNFINISHED, Folder
 from darapti.runs.resuming import complete
 from darapti.runs.settings import held_run
 from darapti.stimuli.item import Item
@@ -33,7 +33,10 @@ def claim(
                 f"{out} scored labels that were tokenised apart from the prompt, which is wrong "
                 "for this model. Choose another --out."
             )
-        facts = backend.facts | {"given": backend.options.inherited} | (facts or {})
+        given = backend.options.inherited
+        if "template_option" in given:  # A server's identity has them without their secrets.
+            given["template_option"] = identity["template_options"]
+        facts = backend.facts | {"given": given} | (facts or {})
         name = f"{title} {backend.name}".strip()
         with Folder.claim(out, name, identity, facts, backend.options.files) as folder:
             yield folder
@@ -57,8 +60,17 @@ def as_rows(answers: Iterable[Answered], items: Sequence[Item]) -> Iterator[list
 
 
 def note_further_rows(folder: Folder, items: Sequence[Item]) -> None:
-    if extra := len({row["id"] for row in folder.rows()} - {item.id for item in items}):
-        note(f"{folder.path} holds {extra:,} rows beyond those asked for; its metrics cover them.")
+    """Those of a larger run that was cut short are refused: short replies finish first."""
+    if not (extra := len({row["id"] for row in folder.rows()} - {item.id for item in items})):
+        return
+    beyond = f"{folder.path} holds {extra:,} rows beyond those asked for"
+    planned = folder.read_json(UNFINISHED).get("planned") if folder.has(UNFINISHED) else None
+    if planned and planned > len(items) + extra:
+        raise UserError(
+            f"{beyond}, of a larger run that is unfinished. Ask for as many as that did, or choose "
+            "another --out."
+        )
+    note(f"{beyond}; its metrics cover them.")
 
 
 def require_some_answer(folder: Folder) -> None:

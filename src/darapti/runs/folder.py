@@ -67,7 +67,7 @@ class Folder:
         folder.path.mkdir(parents=True, exist_ok=True)
         with folder.locked():
             folder._require_own(identity)
-            if not folder.has("manifest.json"):
+            if is_new := not folder.has("manifest.json"):
                 packages = {package: version(package) for package in _PACKAGES}
                 manifest = {"format": FORMAT, "name": name, **identity, **(facts or {})}
                 folder.begin()
@@ -78,8 +78,21 @@ class Folder:
                     copy = folder.path / "inputs" / (option + "".join(file.suffixes[-2:]))
                     write_whole(copy, file.read_bytes())
             folder._tidy()
-            yield folder
+            try:
+                yield folder
+            except UserError:
+                if is_new:
+                    folder._release()
+                raise
             folder.finish()
+
+    def _release(self) -> None:
+        """A run that was refused before it saved anything leaves the folder to the next command."""
+        own = {"manifest.json", UNFINISHED, "inputs"}
+        if {path.name for path in self.path.glob("[!.]*")} <= own:
+            shutil.rmtree(self.path / "inputs", ignore_errors=True)
+            (self.path / "manifest.json").unlink()
+            self.finish()
 
     def begin(self, planned: int | None = None) -> None:
         """Mark the run as unfinished until it has `planned` rows, and drop what they outdate."""

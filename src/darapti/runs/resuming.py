@@ -23,15 +23,19 @@ def complete(
     """Give `work` what is `wanted`, by the id of its row, and append the rows as they come.
 
     Rows that the folder holds are not worked on, unless their ids are among `again`; those keep
-    the row that they have.
+    the row that they have. A whole run stays whole, with its report, until a row is added.
     """
     held = {row["id"] for row in folder.rows()}
     if not (todo := [task for id, task in wanted.items() if id not in held or id in again]):
         return
-    folder.begin(len(held | wanted.keys()))
+    planned = len(held | wanted.keys())
+    if folder.has(UNFINISHED):
+        folder.begin(planned)
     with progress(label, len(todo), unit) as bar:
         for rows in work(todo):
             if new := [row for row in rows if row["id"] not in held]:
+                if not folder.has(UNFINISHED):
+                    folder.begin(planned)
                 folder.append(new)
             bar.update(len(rows))
 
@@ -72,8 +76,10 @@ class Unfinished:
 def _cut_short_in_format_1(folder: Folder, rows: Sequence[Row]) -> bool:
     """That format has no mark, so this goes by the rows of a run that never wrote its metrics."""
     manifest = folder.manifest
-    if manifest["format"] > 1 or folder.has("metrics.json"):
+    if manifest["format"] > 1:
         return False
+    if folder.has("metrics.json"):  # Its own, or those that `report` wrote of it.
+        return b'"unfinished": {' in (folder.path / "metrics.json").read_bytes()
     if manifest["kind"] == "patching":
         return not any(row["stage"].startswith("together") for row in rows)
     if manifest["kind"] in ("benchmark", "steering") and "forms" in manifest:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from darapti.errors import UserError
 from darapti.options import Options
-from darapti.rows import Row
+from darapti.rows import Row, plain
 from darapti.runs.folder import Folder
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _AS_THEY_ARE = ("prompt", "wording", "system", "seed", "notation")
 _LISTS = ("languages", "forms", "answers")
 _OF_REPLIES = ("max_tokens", "force_answer", "temperature", "top_p", "top_k")
+_OF_THE_PROMPT = ("prompts", "system", "examples", "template_options", "answers")
 
 
 def held_run(out: str | Path | None) -> Row:
@@ -29,9 +30,6 @@ def settings(given: Mapping[str, Any], out: str | Path | None = None) -> Options
     manifest = held_run(out)
     if manifest.get("format") == 1 and manifest["kind"] != "arguments" and "items" not in given:
         given.setdefault("forms", "controls")
-    top_k = (manifest.get("generation") or {}).get("top_k")
-    if manifest.get("format") == 1 and top_k == 0 and not given.get("server"):
-        given.setdefault("top_k", 0)
     return Options(**given)
 
 
@@ -45,11 +43,16 @@ def settings_of(run: Folder, given: Mapping[str, Any]) -> Options:
     own |= manifest.get("given", {})
     if "items" in own or "items" in given:
         own = {name: value for name, value in own.items() if name not in ("forms", "terms")}
+    if "items" in given:
+        own.pop("notation", None)
     if given.keys() & {"items", "terms"}:
         own = {k: v for k, v in own.items() if k not in ("items", "columns", "languages")}
     if manifest["format"] == 1 and manifest.get("dtype") and not manifest.get("generation"):
         own["dtype"] = manifest["dtype"]
     options = Options(**own | given)
+    terms = options.identity(completion=False).get("terms") if "terms" in given else None
+    if terms and terms == manifest.get("terms") and "languages" not in given:  # The run's own.
+        options = replace(options, languages=",".join(manifest["languages"]))
     if manifest["format"] == 1:  # It has no copies of its files.
         asked = options.identity(completion=manifest.get("mode") == "base")
         for name in ("terms", "template"):
@@ -63,8 +66,8 @@ def local_like(run: Folder, model: str | Path, given: Mapping[str, Any]) -> "Loc
     from darapti.asking.local import Local
 
     manifest, local = run.manifest, Local.open(model, settings_of(run, given))
-    prompts = local.options.identity(completion=local.completes).get("prompts")
-    if prompts == manifest.get("prompts") and local.options.system == manifest.get("system"):
+    asked = plain(local.options.identity(completion=local.completes) | local.shared_identity)
+    if all(asked.get(name) == manifest.get(name) for name in _OF_THE_PROMPT):
         local.resume(manifest)
     generation = manifest.get("generation") or {}
     if generation and local.reasons and local.mode == manifest.get("mode"):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from darapti.asking.backend import Backend
+from darapti.asking.thinking import as_in_template, split_reply
 from darapti.errors import UserError
 from darapti.options import Options
 from darapti.rows import Row, digest
@@ -42,10 +43,15 @@ class Traces:
         manifest = self.folder.manifest
         if manifest.get("mode") not in (None, backend.mode):
             raise UserError(f"The traces were made as :{manifest['mode']}. Name that mode.")
+        if manifest.get("mode") is None and backend.mode != "thinking":
+            thought = [bool(split_reply(row.get("reply") or "")[0]) for row in self.folder.rows()]
+            if 2 * sum(thought) > len(thought):
+                raise UserError("The server's model thought in these traces. Name :thinking.")
         return {"traces": digest(manifest), "generation": manifest["generation"]}
 
-    def rows(self, items: Iterable[Item]) -> list[Row]:
-        """Every sample and stated reading of these items."""
+    def rows(self, items: Iterable[Item], template: str = "") -> list[Row]:
+        """Every sample and stated reading of these items. Thinking that a server sent apart gets
+        the markers of the chat `template` under which it will be replayed."""
         asked = {item.stem for item in items}
         rows = [row for row in self.folder.rows() if row["status"] != "error"]
         if not (rows := [row for row in rows if Item.from_row(row).stem in asked]):
@@ -53,4 +59,6 @@ class Traces:
                 f"{self.folder.path} holds no replies to these items. Check --forms, or run its "
                 "command again with more --triplets."
             )
-        return rows
+        if "server" not in self.folder.manifest:
+            return rows
+        return [row | {"reply": as_in_template(row["reply"], template)} for row in rows]
