@@ -60,17 +60,20 @@ def kinds_in(rung: str) -> list[str]:
     return [kind for kinds in RUNGS[rung].values() for kind in kinds]
 
 
+def on_rung(answers: Answers, rung: str) -> Answers:
+    long = answers.each(lambda pattern: pattern.chain > SHORT_CHAIN, bool)
+    return answers[long == (rung == "longer chains")].of_kind(*kinds_in(rung))
+
+
 def status(answers: Answers, logic: Logic, rung: str) -> Status:
     """Of readable answers."""
-    long = answers.each(lambda pattern: pattern.chain > SHORT_CHAIN, bool)
-    answers, cells = answers[long == (rung == "longer chains")], RUNGS[rung]
+    answers, cells = on_rung(answers, rung), RUNGS[rung]
     if _worst_cell(answers, logic, cells):
         return "failed"
     parts = list(_labelled(answers, logic, cells))
     if len(parts) < len(cells):
         return "not asked"
-    asked = answers.of_kind(*kinds_in(rung))
-    valid, invalid = (asked[asked.labels(logic) == label] for label in (1, 0))
+    valid, invalid = (answers[answers.labels(logic) == label] for label in (1, 0))
     shown = (valid.percent(valid.said) - invalid.percent(invalid.said)).exceeds(0)
     right = all(_mostly(part, label) for _, part, label in parts)
     return "passed" if shown and right else "unclear"

@@ -13,7 +13,7 @@ from darapti.behaviour.estimates import Estimate
 from darapti.behaviour.figures import Figures
 from darapti.behaviour.kinds import CASES
 from darapti.behaviour.rules import Rivals, Rule
-from darapti.behaviour.rungs import RUNGS, SHORT_CHAIN, Status, crossed_name, departure, status
+from darapti.behaviour.rungs import RUNGS, SHORT_CHAIN, Status, crossed_name, departure, on_rung, status
 from darapti.logic.propositions import LOGICS, Logic
 from darapti.stimuli.crossed import FOILS, LINKS
 
@@ -50,7 +50,14 @@ class Verdict:
 
     @cached_property
     def rungs(self) -> dict[Logic, dict[str, Status]]:
-        return {logic: {rung: status(self._all, logic, rung) for rung in RUNGS} for logic in LOGICS}
+        return {logic: {rung: self._status(logic, rung) for rung in RUNGS} for logic in LOGICS}
+
+    def _status(self, logic: Logic, rung: str) -> Status:
+        """A departure that bars a logic fails its rung too, though it be in a part of one cell."""
+        doubt = self._doubts[logic]
+        if doubt and doubt.cause == "departs" and departure(on_rung(self._all, rung), logic):
+            return "failed"
+        return status(self._all, logic, rung)
 
     @cached_property
     def nearest(self) -> Logic | None:

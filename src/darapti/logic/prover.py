@@ -1,5 +1,6 @@
 """Decide with z3 what follows from first-order premises."""
 
+import re
 from collections.abc import Sequence
 from itertools import count
 
@@ -18,14 +19,19 @@ def prove(
     One name at two arities is two predicates, and two constants may name one thing. First-order
     logic is undecidable: `Timeout` says that a search of `seconds` settled nothing.
     """
+    cases = _cases((*premises, conclusion), logic)
+    can_hold, can_fail = (_satisfiable(case, seconds / 2) for case in cases)
+    return "Timeout" if can_hold is None or can_fail is None else outcome_of(can_hold, can_fail)
+
+
+def _cases(argument: Sequence[Formula], logic: Logic) -> tuple[str, str]:
+    """Scripts of the premises with the conclusion, which is last, and with its negation."""
     script = _Script()
-    *stated, goal = map(script.term, (*premises, conclusion))
+    *stated, goal = map(script.term, argument)
     if logic == "traditional":
         stated += [f"(exists ((x Thing)) ({p} x))" for p in script.one_place()]
     given = script.declarations() + "".join(f"(assert {premise})" for premise in stated)
-    cases = (f"{given}(assert {case})" for case in (goal, f"(not {goal})"))
-    can_hold, can_fail = (_satisfiable(case, seconds / 2) for case in cases)
-    return "Timeout" if can_hold is None or can_fail is None else outcome_of(can_hold, can_fail)
+    return f"{given}(assert {goal})", f"{given}(assert (not {goal}))"
 
 
 def prove_both(
@@ -33,6 +39,29 @@ def prove_both(
 ) -> dict[str, Outcome]:
     """Under each logic."""
     return {logic: prove(premises, conclusion, logic, seconds=seconds) for logic in LOGICS}
+
+
+def merges_harmlessly(apart: Sequence[Formula], merged: Sequence[Formula], seconds: float) -> bool:
+    """Whether one argument only joins names of another, and all four outcomes are proved alike.
+
+    A model of `merged` under traditional logic gives one of either argument under either logic,
+    and any of those gives one of `apart` under modern logic. So these two settle the rest.
+    """
+    if not _is_renaming(apart, merged):
+        return False
+    return all(
+        _satisfiable(strict, seconds / 2) or _satisfiable(lax, seconds / 2) is False
+        for strict, lax in zip(_cases(merged, "traditional"), _cases(apart, "modern"), strict=True)
+    )
+
+
+def _is_renaming(first: Sequence[Formula], second: Sequence[Formula]) -> bool:
+    """Whether each predicate and constant of the first is one of the second's throughout."""
+    texts = (" ".join(map(_Script().term, formulas)) for formulas in (first, second))
+    old, new = (re.split(r"\b(s\d+)", text) for text in texts)
+    if old[::2] != new[::2]:
+        return False
+    return len(set(zip(old[1::2], new[1::2], strict=True))) == len(set(old[1::2]))
 
 
 def equivalent(first: Formula, second: Formula, seconds: float = 2.0) -> bool:

@@ -80,7 +80,9 @@ def free_names(formula: Formula) -> frozenset[str]:
     """Its constants: the arguments that no quantifier binds."""
     if isinstance(formula, Atom):
         return frozenset(formula.arguments)
-    names = frozenset().union(*map(free_names, _children(formula)))
+    if isinstance(formula, Binary):
+        return free_names(formula.left) | free_names(formula.right)
+    names = free_names(formula.body)
     return names - {formula.variable} if isinstance(formula, Quantified) else names
 
 

@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from darapti.errors import UserError
 from darapti.logic.syntax import EQUALS, Atom, Binary, Formula, Not, Quantified, atoms, free_names
@@ -53,6 +54,7 @@ def _constant(name: str) -> str:
     return name if plain else json.dumps(name, ensure_ascii=False)
 
 
+@lru_cache(maxsize=1024)
 def _atom(predicate: str, terms: tuple[str, ...]) -> str:
     """`Owl` becomes `owl`. Any other kind of name is quoted, so that no two names meet."""
     name = predicate[0].lower() + predicate[1:]

@@ -5,7 +5,7 @@ an equivalence that really was negated is wrapped in a conjunction of one.
 """
 
 import re
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 from darapti.logic.parsing import Parsed
@@ -43,6 +43,7 @@ _RESERVED = {*_CLIF_WORDS.values(), "not", "forall", "exists"}
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)+"|\w[^\s()\[\]":]*|\S')
 
 
+@lru_cache(maxsize=1024)
 def _name(name: str) -> str:
     if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and name not in _RESERVED:
         return name

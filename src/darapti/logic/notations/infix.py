@@ -1,6 +1,6 @@
 """First-order logic, and the dialects of it in "Are you Talking Logic to Me?"."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from darapti.logic.syntax import BINDING, EQUALS, Atom, Binary, Formula, Not, Quantified
@@ -20,44 +20,37 @@ class Infix:
         return replace(self, symbols={**self.symbols, **symbols})
 
     def write(self, formula: Formula) -> str:
-        pieces = [self.outer[0]]
-        self._emit(formula, pieces, {})
-        return "".join([*pieces, self.outer[1]]).strip()
+        return self._text(formula, {}).join(self.outer).strip()
 
-    def _emit(self, formula: Formula, out: list[str], bound: dict[str, str]) -> None:
+    def _text(self, formula: Formula, bound: dict[str, str], bracketed: bool = False) -> str:
         """`bound` has the quantifier of each variable so far, the latest last."""
-        match formula:
-            case Atom():
-                out.append(self._atom(formula, bound))
-            case Not(body):
-                out.append(self.symbols["not"])
-                self._operand(body, _is_infix(body), out, bound)
-            case Quantified(quantifier, variable, body):
-                bound.pop(variable, None)
-                bound[variable] = quantifier
-                out.append(self.symbols[quantifier].format(self._cased(variable)))
-                self._operand(body, not isinstance(body, Quantified), out, bound)
-            case Binary(connective, left, right):
-                self._operand(left, _needs_brackets(left, connective, chain=True), out, bound)
-                out.append(self.symbols[connective])
-                self._operand(right, _needs_brackets(right, connective, chain=False), out, bound)
-
-    def _operand(
-        self, formula: Formula, bracketed: bool, out: list[str], bound: dict[str, str]
-    ) -> None:
-        out.append(self.brackets[0] * bracketed)
-        self._emit(formula, out, bound)
-        out.append(self.brackets[1] * bracketed)
+        if isinstance(formula, Atom):
+            text = self._atom(formula, bound)
+        elif isinstance(formula, Binary):
+            word, left, right = formula.connective, formula.left, formula.right
+            text = self._text(left, bound, _needs_brackets(left, word, chain=True))
+            text += self.symbols[word]
+            text += self._text(right, bound, _needs_brackets(right, word, chain=False))
+        elif isinstance(formula, Not):
+            text = self.symbols["not"] + self._text(formula.body, bound, _is_infix(formula.body))
+        else:
+            bound.pop(formula.variable, None)
+            bound[formula.variable] = formula.quantifier
+            text = self.symbols[formula.quantifier].format(self._cased(formula.variable))
+            text += self._text(formula.body, bound, not isinstance(formula.body, Quantified))
+        return text.join(self.brackets) if bracketed else text
 
     def _cased(self, name: str) -> str:
         return name.lower() if self.lower_case else name
 
     def _atom(self, atom: Atom, bound: Mapping[str, str]) -> str:
-        names = [self.variable_mark * (n in bound) + self._cased(n) for n in atom.arguments]
+        names: Sequence[str] = atom.arguments
+        if self.variable_mark:
+            names = [self.variable_mark + name if name in bound else name for name in names]
         if atom.predicate == EQUALS:
-            return EQUALS.join(names)
+            return EQUALS.join(map(self._cased, names))
         arguments = self.comma.join(names).join(self.brackets) if names else ""
-        return self._cased(atom.predicate) + arguments
+        return self._cased(atom.predicate + arguments)
 
     @property
     def grammar(self) -> str:
