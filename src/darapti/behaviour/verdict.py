@@ -13,7 +13,15 @@ from darapti.behaviour.estimates import Estimate
 from darapti.behaviour.figures import Figures
 from darapti.behaviour.kinds import CASES
 from darapti.behaviour.rules import Rivals, Rule
-from darapti.behaviour.rungs import RUNGS, SHORT_CHAIN, Status, crossed_name, departure, on_rung, status
+from darapti.behaviour.rungs import (
+    RUNGS,
+    SHORT_CHAIN,
+    Status,
+    crossed_name,
+    departure,
+    on_rung,
+    status,
+)
 from darapti.logic.propositions import LOGICS, Logic
 from darapti.stimuli.crossed import FOILS, LINKS
 
