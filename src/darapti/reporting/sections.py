@@ -25,12 +25,33 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class Overview:
+    """What a page and the terminal open with. Nothing but its table grows with the models."""
+
+    sentence: str
+    rows: Sequence[Mapping[str, Any]] = ()
+    """One for each checkpoint, with cells of a few words."""
+    key: Mapping[str, str] = field(default_factory=dict)
+    """By column, what its heading means, in a few words."""
+    cautions: Sequence[str] = ()
+    """Short sentences that change how the finding must be read. They are never folded away."""
+    figure: str | None = None
+    """The name of the main chart. By default, and if there is no such chart, the first."""
+
+
+@dataclass(frozen=True)
 class Section:
+    """Detail, which a page folds away under its title."""
+
     title: str
     findings: Sequence[str] = ()
     parts: Sequence[Table | Chart] = ()
     replies: Data = field(default_factory=dict)
     """For each cell and group, the rows behind it."""
+    overview: Overview | None = None
+    """For a page that has this section first."""
+    methods: str = ""
+    """Its sentences of the methods paragraph, after those on the model and how it was asked."""
 
 
 def number(value: float | None, digits: int = 1, *, signed: bool = False) -> str:
