@@ -110,6 +110,7 @@ def config(architecture, **changes):
         "linear_num_value_heads": 2,
         "shared_expert_intermediate_size": 16,
     }
+    caps = {"final_logit_softcapping": 4.0, "attn_logit_softcapping": 0.5}
     vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
     return {
         "llama": lambda: hf.LlamaConfig(**grouped),
@@ -123,7 +124,10 @@ def config(architecture, **changes):
         "smollm3": lambda: hf.SmolLM3Config(**grouped, no_rope_layer_interval=2),
         "granite": lambda: hf.GraniteConfig(**grouped, logits_scaling=8, residual_multiplier=0.22),
         "cohere": lambda: hf.CohereConfig(**grouped, logit_scale=0.25),
-        "gemma2": lambda: hf.Gemma2Config(**grouped, final_logit_softcapping=2.0),
+        "gemma2": lambda: hf.Gemma2Config(**grouped, **windows, **caps),
+        "gpt-oss": lambda: hf.GptOssConfig(
+            **grouped, **windows, num_local_experts=2, num_experts_per_tok=2
+        ),
         "phi": lambda: hf.PhiConfig(**grouped),
         "phi3": lambda: hf.Phi3Config(**grouped),
         "gptj": lambda: hf.GPTJConfig(**sizes, rotary_dim=4),
@@ -132,7 +136,10 @@ def config(architecture, **changes):
     }[architecture]()
 
 
-TREE_SHAPED = ("llama", "qwen3", "qwen3-moe", "gemma3", "gemma3-multimodal", "smollm3", "gpt2")
+TREE_SHAPED = (
+    *("llama", "qwen3", "qwen3-moe", "gemma3", "gemma3-multimodal", "smollm3", "gpt2"),
+    *("gemma2", "gpt-oss"),
+)
 ARCHITECTURES = (*TREE_SHAPED, "qwen3-next")
 
 

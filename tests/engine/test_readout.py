@@ -19,7 +19,7 @@ def with_head_bias(architecture):
 
 
 @pytest.mark.parametrize(
-    "architecture", [*tiny.ARCHITECTURES, "granite", "cohere", "gemma2", "phi", "gptj"]
+    "architecture", [*tiny.ARCHITECTURES, "granite", "cohere", "phi", "gptj"]
 )
 def test_at_the_last_layer_the_lens_is_the_margin(architecture):
     model = with_head_bias(architecture)

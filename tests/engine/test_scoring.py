@@ -156,11 +156,10 @@ def test_in_bfloat16_a_tree_is_as_near_to_float32_as_plain_transformers_is(archi
     assert (ours - truth).abs().mean() < 2 * (theirs - truth).abs().mean() < truth.std() / 2
 
 
-@pytest.mark.parametrize("architecture", ["qwen3-next", "gemma2"])
-def test_a_model_that_no_tree_suits_is_caught_in_bfloat16_and_named_once(architecture, capsys):
+def test_a_model_that_no_tree_suits_is_caught_in_bfloat16_and_named_once(capsys):
     parity._tell.cache_clear()
     for _ in range(2):
-        assert not Model(tiny.module(architecture).bfloat16()).packs(10)
+        assert not Model(tiny.module("qwen3-next").bfloat16()).packs(10)
     assert capsys.readouterr().err.count("cannot share work") == 1
 
 

@@ -3,21 +3,34 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from einops import einsum, rearrange
+from einops import rearrange
 from torch import Tensor
 from transformers import AttentionInterface, PreTrainedModel
 
 from darapti.engine.tree import Indices, Tree
 
 
+@dataclass(frozen=True)
+class AttentionOptions:
+    """How one layer turns its queries and keys into a pattern."""
+
+    scale: float | None = None
+    window: int | None = None
+    """A token sees those less than this far behind it. The mask must say so."""
+    softcap: float | None = None
+    sinks: Tensor | None = None
+    """[head]: the score of one more key, whose value is zero."""
+
+
 class Attention(Protocol):
     def __call__(
-        self, layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
+        self, layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions
     ) -> Tensor:
         """Queries, keys, values and the result are all [token, head, d_head]."""
 
@@ -28,15 +41,12 @@ _ACTIVE: ContextVar[Attention] = ContextVar("attention")
 def _dispatch(
     module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Any, **options: Any
 ) -> tuple[Tensor, None]:
-    if options.get("softcap") is not None or options.get("s_aux") is not None:
-        raise NotImplementedError("Capped attention scores and attention sinks")
     q, k, v = (
         rearrange(tensor, "1 head token d_head -> token head d_head")
         for tensor in (query, key, value)
     )
-    attend = _ACTIVE.get()
-    mixed = attend(module.layer_idx, q, k, v, options.get("scaling"), options.get("sliding_window"))
-    return mixed[None], None
+    given = AttentionOptions(*map(options.get, ("scaling", "sliding_window", "softcap", "s_aux")))
+    return _ACTIVE.get()(module.layer_idx, q, k, v, given)[None], None
 
 
 AttentionInterface.register("darapti", _dispatch)
@@ -60,6 +70,44 @@ def additive(visible: Tensor, like: Tensor) -> Tensor:
     return mask.masked_fill_(~visible.to(like.device), -torch.inf)
 
 
+def attend(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, options: AttentionOptions
+) -> Tensor:
+    """Attention by the fastest kernel that gives the layer's own result.
+
+    Queries and the result are [batch, head, query, d_head]. Keys and values are [batch, key_head,
+    key, d_head]. The mask is additive, [batch, 1, query, key], and holds any window.
+    """
+    heads, queries = q.shape[1:3]
+    # The heads that share a key head go in as its several queries. With a mask, CUDA's fused
+    # kernel takes no other form of grouped heads.
+    q = q.reshape(len(q), k.shape[1], -1, q.shape[-1])
+    group = heads // k.shape[1]
+    # On a CPU, the fused kernel's half-precision backward pass is slow.
+    training = v.is_cpu and torch.is_autocast_enabled("cpu")
+    if training or options.softcap or options.sinks is not None:
+        mixed = _pattern(q, k, mask, group, options).to(v.dtype) @ v
+    else:
+        if mask is not None and min(queries, group) > 1:
+            mask = mask.repeat(1, 1, group, 1)
+        mixed = F.scaled_dot_product_attention(q, k, v, mask, scale=options.scale)
+    return mixed.reshape(len(q), heads, queries, -1)
+
+
+def _pattern(
+    q: Tensor, k: Tensor, mask: Tensor | None, group: int, options: AttentionOptions
+) -> Tensor:
+    scores = (q @ k.mT * (options.scale or q.shape[-1] ** -0.5)).unflatten(2, (group, -1))
+    if cap := options.softcap:
+        scores = (scores / cap).tanh() * cap
+    if mask is not None:
+        scores = scores + mask[:, None]
+    if options.sinks is not None:
+        sinks = options.sinks.view(-1, group, 1, 1).expand(*scores.shape[:-1], 1)
+        scores = torch.cat([scores, sinks], dim=-1)
+    return scores.softmax(-1)[..., : k.shape[2]].flatten(2, 3)
+
+
 class TreeAttention:
     """Each node attends to its ancestors, at a cost that is linear in the size of the tree.
 
@@ -80,10 +128,10 @@ class TreeAttention:
         self.back = torch.from_numpy(np.unique(order, return_index=True)[1])
 
     def __call__(
-        self, layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
+        self, layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions
     ) -> Tensor:
         self.back = self.back.to(q.device)
-        mixed = [tier.attend(q, k, v, scale, window) for tier in self.tiers]
+        mixed = [tier.attend(q, k, v, options) for tier in self.tiers]
         return torch.cat(mixed).index_select(0, self.back)
 
 
@@ -100,9 +148,8 @@ class _Runs:
         self.depths = tree.depths[q], tree.depths[k]
         self._placed: dict[tuple[int | None, torch.device], list[Tensor]] = {}
 
-    def attend(
-        self, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
-    ) -> Tensor:
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions) -> Tensor:
+        window = options.window
         if (window, q.device) not in self._placed:
             near = self.depths[0] - window < self.depths[1] if window else True
             mask = additive(torch.from_numpy(self.visible & near)[:, None], v)
@@ -114,19 +161,5 @@ class _Runs:
             rows = tensor.index_select(0, nodes.flatten())
             return rearrange(rows, "(run node) head d_head -> run head node d_head", run=len(nodes))
 
-        q, k, v = gather(q, queries), gather(k, keys), gather(v, keys)
-        if v.is_cpu and torch.is_autocast_enabled("cpu"):
-            mixed = _by_products(q, k, v, mask, scale)
-        else:
-            mixed = F.scaled_dot_product_attention(q, k, v, mask, scale=scale, enable_gqa=True)
+        mixed = attend(gather(q, queries), gather(k, keys), gather(v, keys), mask, options)
         return rearrange(mixed, "run head node d_head -> (run node) head d_head")
-
-
-def _by_products(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float | None) -> Tensor:
-    """For training on a CPU, where the fused kernel's half-precision backward pass is slow."""
-    q = rearrange(q, "run (head group) node d -> run head group node d", head=k.shape[1])
-    q = q * (q.shape[-1] ** -0.5 if scale is None else scale)
-    scores = einsum(q, k, "run head group node d, run head key d -> run head group node key")
-    pattern = (scores + mask[:, None]).softmax(-1)
-    mixed = einsum(pattern, v, "run head group node key, run head key d -> run head group node d")
-    return rearrange(mixed, "run head group node d -> run (head group) node d")

@@ -14,7 +14,7 @@ import transformers
 from einops import rearrange
 from torch import Tensor
 
-from darapti.engine.attention import additive
+from darapti.engine.attention import AttentionOptions, additive, attend
 from darapti.engine.memory import memory_errors
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.sampling import Sampling
@@ -96,28 +96,27 @@ class _Rows:
         distance = (at[:, None] - torch.arange(length))[:, None, None]
         masks: dict[tuple[int | None, torch.device], Tensor] = {}
 
-        def attend(
-            layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
+        def attention(
+            layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions
         ) -> Tensor:
             keys, values = (self.store((layer, i), new, length) for i, new in enumerate((k, v)))
             keys[rows, :, at], values[rows, :, at] = k, v
-            # The query heads that share a key head go in as that head's several queries.
-            q = q.unflatten(1, (k.shape[1], -1))
+            q, window = q[:, :, None], options.window
             if v.is_cpu and padding * v[0].numel() > _CALL_COST:
-                return _row_by_row(q, keys, values, lengths, scale, window).flatten(1, 2)
+                return _row_by_row(q, keys, values, lengths, options).flatten(1, 2)
             if (window, v.device) not in masks:
                 visible = (distance >= 0) & (distance < (window or length))
                 masks[window, v.device] = additive(visible, v)
-            return F.scaled_dot_product_attention(
+            return attend(
                 q,
                 keys[: len(at), :, :length],
                 values[: len(at), :, :length],
-                attn_mask=masks[window, v.device],
-                scale=scale,
+                masks[window, v.device],
+                options,
             ).flatten(1, 2)
 
         tokens = np.array([[reply.tokens[-1] for reply in self.replies]])
-        return Layout(tokens, [], {"position_ids": at[None].numpy()}, attend)
+        return Layout(tokens, [], {"position_ids": at[None].numpy()}, attention)
 
 
 def _row_by_row(
@@ -125,14 +124,13 @@ def _row_by_row(
     keys: Tensor,
     values: Tensor,
     lengths: Sequence[int],
-    scale: float | None,
-    window: int | None,
+    options: AttentionOptions,
 ) -> Tensor:
-    mixed = []
+    mixed, window = [], options.window
     for row, length in enumerate(lengths):
         seen = slice(row, row + 1), slice(None), slice(max(0, length - (window or length)), length)
         query = q[row : row + 1]
-        mixed.append(F.scaled_dot_product_attention(query, keys[seen], values[seen], scale=scale))
+        mixed.append(attend(query, keys[seen], values[seen], None, options))
     return torch.cat(mixed)
 
 

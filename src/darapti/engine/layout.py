@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from darapti.engine.attention import Attention, TreeAttention
+from darapti.engine.attention import Attention, AttentionOptions, TreeAttention
 from darapti.engine.tree import Indices, Tokens, Tree, padded
 
 Cache = dict[tuple[int, int], Tensor]
@@ -38,10 +38,8 @@ class Layout:
         if (attention := self.attention) is None:
             return self
 
-        def keep(
-            layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
-        ) -> Tensor:
+        def keep(layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions) -> Tensor:
             cache[layer, 0], cache[layer, 1] = k, v
-            return attention(layer, q, k, v, scale, window)
+            return attention(layer, q, k, v, options)
 
         return replace(self, attention=keep)

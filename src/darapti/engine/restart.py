@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from darapti.engine.attention import AttentionOptions
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.rope import Rope
 from darapti.engine.scoring import Query, Scores, score
@@ -90,11 +91,9 @@ def _after(trunk: int, cache: Cache, layout: Layout) -> Layout:
     if (attention := layout.attention) is None or not (cache and trunk):
         return layout
 
-    def attend(
-        layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
-    ) -> Tensor:
+    def attend(layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions) -> Tensor:
         k, v = (torch.cat([cache[layer, i][:trunk], x]) for i, x in enumerate((k, v)))
-        return attention(layer, F.pad(q, (0, 0, 0, 0, trunk, 0)), k, v, scale, window)[trunk:]
+        return attention(layer, F.pad(q, (0, 0, 0, 0, trunk, 0)), k, v, options)[trunk:]
 
     inputs = {"position_ids": layout.inputs["position_ids"][:, trunk:]}
     return Layout(layout.tokens[:, trunk:], [path - trunk for path in layout.paths], inputs, attend)

@@ -6,11 +6,10 @@ from functools import partial
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor
 
-from darapti.engine.attention import additive
+from darapti.engine.attention import AttentionOptions, additive, attend
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.scoring import Query, score, score_together
 from darapti.engine.sites import Site
@@ -119,19 +118,17 @@ class _BranchAttention:
         self.back = torch.from_numpy(np.unique(order, return_index=True)[1])
 
     def __call__(
-        self, layer: int, q: Tensor, k: Tensor, v: Tensor, scale: float | None, window: int | None
+        self, layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions
     ) -> Tensor:
         self.back = self.back.to(q.device)
         mixed = []
         for tier in self.tiers:
-            mask, nodes, trunks = tier.placed(window, v)
+            mask, nodes, trunks = tier.placed(options.window, v)
             keys, values = (
                 torch.cat([_gather(self.cache[layer, i], trunks), _gather(fresh, nodes)], dim=2)
                 for i, fresh in enumerate((k, v))
             )
-            attended = F.scaled_dot_product_attention(
-                _gather(q, nodes), keys, values, attn_mask=mask, scale=scale, enable_gqa=True
-            )
+            attended = attend(_gather(q, nodes), keys, values, mask, options)
             mixed.append(rearrange(attended, "branch head token d -> (branch token) head d"))
         return torch.cat(mixed).index_select(0, self.back)
 
