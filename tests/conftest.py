@@ -141,7 +141,7 @@ def any_verdict(monkeypatch):
 
 @pytest.fixture
 def few_items(monkeypatch):
-    """Whatever a script or an example asks for, it gets a few forms, 8 triplets and short replies."""
+    """Whatever a script or example asks for, it gets a few forms, 8 triplets and short replies."""
     monkeypatch.setattr(Options, "budget", lambda self, mode: 2)
     few = "AAA-1,AAI-2,AAI-1,AAI-3,AAI-1+minor,AAI-1+middle,AAI-3+minor,AAI-3+middle"
 
