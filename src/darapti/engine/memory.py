@@ -5,8 +5,11 @@ import gc
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from darapti.errors import OutOfMemory
 
@@ -42,3 +45,11 @@ def release_memory() -> None:
     torch.cuda.empty_cache()
     if _GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def to_device(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
+    """A copy that does not wait for the work that a GPU has queued."""
+    tensor = torch.as_tensor(array)
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
