@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from darapti.api.score import score as score
     from darapti.api.steer import steer as steer
     from darapti.api.study import study as study
+    from darapti.api.trace import trace as trace
     from darapti.api.translate import translate as translate
     from darapti.asking.edits import intervene as intervene
     from darapti.behaviour.published import published as published
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from darapti.results.opening import report as report
 
 _VERBS = """check compare dry_run evaluate finetune interchange items patch probe score steer study
-translate"""
+trace translate"""
 # Names are imported on first use, so that what needs no model does not wait for torch.
 _MODULES = {verb: f"api.{verb}" for verb in _VERBS.split()} | {
     "UserError": "errors",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from darapti.cli import arguments, behaviour, causal, interchange, probing, terms, training  # noqa: F401
+from darapti.cli import arguments, behaviour, causal, interchange, probing, terms, tracing, training  # noqa: F401
 from darapti.cli.shared import app
 from darapti.errors import UserError
 

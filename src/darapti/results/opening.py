@@ -11,6 +11,7 @@ from darapti.results.evaluation import Evaluation
 from darapti.results.interchange import Interchange, Transplant
 from darapti.results.labelling import Labelling
 from darapti.results.probing import Probing
+from darapti.results.tracing import Tracing
 from darapti.runs.folder import Folder
 
 
@@ -25,6 +26,7 @@ def load(run: str | Path) -> Result:
         "steering": Steering,
         "interchange": Interchange,
         "transplant": Transplant,
+        "trace": Tracing,
     }
     if (kind := folder.manifest["kind"]) not in kinds:
         raise UserError(f"{run} holds a run of {kind}, which has no report. Give it to `evaluate`.")

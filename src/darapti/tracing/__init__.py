@@ -1,0 +1,1 @@
+"""Where in its thinking a model decides."""
