@@ -1,4 +1,3 @@
-import math
 from collections import Counter
 from random import Random
 
@@ -22,17 +21,15 @@ STOPS = range(0, 300, 12)
 
 def generate(model, sequences, sampling, rows=3):
     replies = [Reply(i, s, 5 + len(s) % 30, Random(str(s))) for i, s in enumerate(sequences)]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Generator, "_row_count", lambda *_: rows)
-        done = list(Generator(model, sampling, STOPS)(replies, 120))
+    done = list(Generator(model, sampling, STOPS, width=rows)(replies, 120))
     assert sorted(reply.id for reply in done) == list(range(len(sequences)))
     return replies
 
 
-@pytest.mark.parametrize("call_cost", [0, math.inf], ids=["row by row", "padded"])
+@pytest.mark.parametrize("in_place", [True, False], ids=["in place", "gathered"])
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
-def test_greedy_replies_equal_plain_generate(architecture, call_cost, monkeypatch):
-    monkeypatch.setattr("darapti.engine.generation._CALL_COST", call_cost)
+def test_greedy_replies_equal_plain_generate(architecture, in_place, monkeypatch):
+    monkeypatch.setattr("darapti.engine.paged._reads_in_place", lambda _: in_place)
     plain = tiny.module(architecture)
     replies = generate(Model(tiny.module(architecture)), prompts(8), Sampling())
     for reply in replies:

@@ -38,13 +38,13 @@ class Writer:
             for i, (start, (prompt, _)) in enumerate(zip(starts, queried, strict=True))
         )
         longest = min(room, max(map(len, starts)) + self.budget)
-        for reply in Generator(model, self.sampling, self._stops, edits)(replies, longest):
+        for reply in Generator(model, self.sampling, self.stops, edits)(replies, longest):
             prompt = queried[reply.id][0]
             context = (prompt.tokens + prompt.merged)[-4:] if prompt.begun else ()
             yield reply, prompt.begun + self.chat.decode(reply.tokens, after=context)
 
     @property
-    def _stops(self) -> set[int]:
+    def stops(self) -> set[int]:
         ends = self.checkpoint.generation_config.eos_token_id
         stops = {*(ends if isinstance(ends, list) else [ends]), self.chat.tokenizer.eos_token_id}
         return stops - {None}

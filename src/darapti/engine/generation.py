@@ -1,137 +1,36 @@
 """Generate many replies at once: prompts go in as a tree, and a finished row is refilled."""
 
 import math
-from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
 from itertools import chain, islice
-from random import Random
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 import transformers
-from einops import rearrange
 from torch import Tensor
 
-from darapti.engine.attention import AttentionOptions, additive, attend
-from darapti.engine.memory import memory_errors
-from darapti.engine.model import MARK, Cache, Edit, Layout, Model
+from darapti.engine.lockstep import Lockstep
+from darapti.engine.memory import memory_errors, to_device
+from darapti.engine.model import MARK, Edit, Model
+from darapti.engine.paged import PagedCache
+from darapti.engine.reply import Reply
 from darapti.engine.sampling import Sampling
-from darapti.engine.tree import Indices
-from darapti.errors import OutOfMemory, UserError
+from darapti.engine.schedule import Row, Schedule
+from darapti.engine.tree import groups
+from darapti.errors import OutOfMemory
+from darapti.progress import note_once
 
-_GROWTH = 128
-# On a CPU, attending to this many numbers of padding costs about as much as one more call.
-_CALL_COST = 1 << 16
+__all__ = ["Generator", "Reply", "cache_bytes", "cache_tokens"]
 
+# The rest of the spare memory is for a pass.
+_CACHE_SHARE = 0.8
+# How far a prompt may be longer than the shortest of a batch in lockstep.
+_SPREAD = 64
 
-@dataclass
-class Reply:
-    id: int
-    prompt: tuple[int, ...]
-    budget: int
-    random: Random
-    tokens: list[int] = field(default_factory=list)
-    """Without the token that ended the reply."""
-    finished: bool = False
-    """The model ended the reply itself, within the budget."""
-    _draws: list[float] = field(default_factory=list)
-
-    @property
-    def draw(self) -> float:
-        """The random number for the next token. A step that is tried again gets the same."""
-        if len(self._draws) == len(self.tokens):
-            self._draws.append(self.random.random())
-        return self._draws[-1]
-
-    @property
-    def over(self) -> bool:
-        return self.finished or len(self.tokens) >= self.budget
-
-    @property
-    def length(self) -> int:
-        return len(self.prompt) + len(self.tokens)
-
-
-class _Rows:
-    """Keys and values of the replies under way: for each layer, [row, head, position, d_head]."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.replies: list[Reply] = []
-        self.stores: Cache = {}
-
-    def store(self, key: tuple[int, int], like: Tensor, length: int) -> Tensor:
-        if key not in self.stores:
-            self.stores[key] = like.new_zeros(self.size, like.shape[1], 0, like.shape[2])
-        if (short := length - self.stores[key].shape[2]) > 0:
-            self.stores[key] = F.pad(self.stores[key], (0, 0, 0, short + _GROWTH))
-        return self.stores[key]
-
-    def admit(self, reply: Reply, path: Indices, tree: Cache) -> None:
-        nodes = torch.as_tensor(path)
-        for key, tensor in tree.items():
-            store = self.store(key, tensor, len(path))
-            store[len(self.replies), :, : len(path)] = rearrange(
-                tensor[nodes], "position head d_head -> head position d_head"
-            )
-        self.replies.append(reply)
-
-    def release(self, row: int) -> Reply:
-        """The last row moves into the gap, so that the rows in use stay a slice."""
-        reply, last = self.replies[row], self.replies[-1]
-        if reply is not last:
-            for store in self.stores.values():
-                store[row, :, : last.length] = store[len(self.replies) - 1, :, : last.length]
-        self.replies[row] = last
-        self.replies.pop()
-        return reply
-
-    def step(self) -> Layout:
-        """Each row's newest token, attending to the keys and values of that row."""
-        lengths = [reply.length for reply in self.replies]
-        at, length = torch.tensor(lengths) - 1, max(lengths)
-        rows, padding = torch.arange(len(at)), length - sum(lengths) / len(lengths)
-        distance = (at[:, None] - torch.arange(length))[:, None, None]
-        masks: dict[tuple[int | None, torch.device], Tensor] = {}
-
-        def attention(
-            layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions
-        ) -> Tensor:
-            keys, values = (self.store((layer, i), new, length) for i, new in enumerate((k, v)))
-            keys[rows, :, at], values[rows, :, at] = k, v
-            q, window = q[:, :, None], options.window
-            if v.is_cpu and padding * v[0].numel() > _CALL_COST:
-                return _row_by_row(q, keys, values, lengths, options).flatten(1, 2)
-            if (window, v.device) not in masks:
-                visible = (distance >= 0) & (distance < (window or length))
-                masks[window, v.device] = additive(visible, v)
-            return attend(
-                q,
-                keys[: len(at), :, :length],
-                values[: len(at), :, :length],
-                masks[window, v.device],
-                options,
-            ).flatten(1, 2)
-
-        tokens = np.array([[reply.tokens[-1] for reply in self.replies]])
-        return Layout(tokens, [], {"position_ids": at[None].numpy()}, attention)
-
-
-def _row_by_row(
-    q: Tensor,
-    keys: Tensor,
-    values: Tensor,
-    lengths: Sequence[int],
-    options: AttentionOptions,
-) -> Tensor:
-    mixed, window = [], options.window
-    for row, length in enumerate(lengths):
-        seen = slice(row, row + 1), slice(None), slice(max(0, length - (window or length)), length)
-        query = q[row : row + 1]
-        mixed.append(attend(query, keys[seen], values[seen], None, options))
-    return torch.cat(mixed)
+Decoder = Callable[[Iterator[Reply], int, float], Iterator[Reply]]
+"""From replies, how many may run at once and a length, to each as it is over or longer."""
 
 
 @dataclass(frozen=True)
@@ -140,116 +39,175 @@ class Generator:
     sampling: Sampling
     stops: Collection[int]
     edits: Sequence[Edit] = ()
+    width: int | None = None
+    """The most replies in a step. By default, enough that reading the weights is a small cost."""
 
     @torch.no_grad()
     def __call__(self, replies: Iterable[Reply], longest: int) -> Iterator[Reply]:
         """Fill in each reply and yield it when it is over. None passes `longest` tokens in all."""
-        if not self.model.packs(longest):
-            yield from map(self._plain, replies)
-            return
+        decoder = self._paged if self.model.packs(longest) else self._in_lockstep
         # A reply that outgrows the original rotary frequencies waits, and is read again at the new.
         rope, longer = self.model.rope, []
-        for reply in self._batched(replies, longest, rope.threshold):
+
+        def within() -> Iterator[Reply]:
+            for reply in replies:
+                if reply.length > rope.threshold:
+                    longer.append(reply)
+                else:
+                    yield reply
+
+        for reply in self._retrying(decoder, within(), rope.threshold):
             if reply.over:
                 yield reply
             else:
                 longer.append(reply)
-        yield from map(self._plain, longer) if rope.dynamic else self._batched(longer, longest)
+        if longer and rope.dynamic:
+            note_once(
+                f"Past {rope.threshold} tokens this model's rotary frequencies change with the "
+                "length, so only replies of one length are written together, which is slower."
+            )
+        yield from self._retrying(self._in_lockstep if rope.dynamic else decoder, longer, math.inf)
 
-    def _batched(
-        self, replies: Iterable[Reply], longest: int, limit: float = math.inf
-    ) -> Iterator[Reply]:
-        """Yield each reply when it is over, or longer than `limit`."""
-        size, unread = self._row_count(int(min(longest, limit))), iter(replies)
+    @property
+    def _on_cpu(self) -> bool:
+        return bool(self.model.module.device.type == "cpu")
+
+    def _retrying(self, decoder: Decoder, replies: Iterable[Reply], limit: float) -> Iterator[Reply]:
+        """If memory runs out, each reply goes on from the tokens it has, with fewer beside it."""
+        width, unread = self.width or (128 if self._on_cpu else 256), iter(replies)
         begun: dict[int, Reply] = {}
         while True:
             try:
                 with memory_errors():
-                    for reply in self._refilling(_Rows(size), unread, begun, limit):
-                        yield begun.pop(reply.id)
+                    taken = (begun.setdefault(id(reply), reply) for reply in unread)
+                    for reply in decoder(taken, width, limit):
+                        yield begun.pop(id(reply))
                 return
             except OutOfMemory:
-                if (size := min(size, len(begun)) // 2) == 0:
+                if (width := min(width, len(begun)) // 2) == 0:
                     raise
-            # Each reply goes on from the tokens that it has, with fewer beside it.
-            yield from (reply for reply in begun.values() if reply.over)
-            unread, begun = chain([r for r in begun.values() if not r.over], unread), {}
+            note_once("Memory ran out, so fewer replies are written at once.")
+            unread = chain(list(begun.values()), unread)
+            begun.clear()
 
-    def _refilling(
-        self, rows: _Rows, unread: Iterator[Reply], begun: dict[int, Reply], limit: float
-    ) -> Iterator[Reply]:
-        ready: deque[tuple[Reply, Indices]] = deque()
-        tree: Cache = {}
+    def _paged(self, replies: Iterator[Reply], width: int, limit: float) -> Iterator[Reply]:
+        schedule = Schedule(replies, width, cache_tokens(self.model))
+        cache = PagedCache(schedule.capacity)
+        # Up to this many tokens, a step costs little more than reading the weights does.
+        free = min(width, 12 if self._on_cpu else 32)
         while True:
-            while len(rows.replies) < rows.size:
-                if not ready:
-                    if not (group := list(islice(unread, rows.size))):
-                        break
-                    begun |= {reply.id: reply for reply in group}
-                    yield from [reply for reply in group if reply.length > limit]
-                    if not (group := [reply for reply in group if reply.length <= limit]):
-                        continue
-                    ready.extend(zip(group, self._prefill(group, tree), strict=True))
-                reply, path = ready.popleft()
+            if rows := schedule.admit():
+                texts = [row.reply.marked for row in rows]
+                passes = groups(texts, [0] * len(rows), self.model.pass_tokens, shared=True)
+                for group in passes:
+                    yield from self._read(schedule, cache, [rows[i] for i in group], limit)
+            elif rows := schedule.step():
+                self._step(cache, rows, _drafts([row.reply for row in rows], free, limit))
+                yield from _ended(schedule, rows, limit)
+            else:
+                return
+
+    def _read(
+        self, schedule: Schedule, cache: PagedCache, rows: list[Row], limit: float
+    ) -> Iterator[Reply]:
+        layout = cache.prefill(rows)
+        last = np.array([path[-1] for path in layout.paths])
+        logits, _ = self.model.run(layout, last, edits=self.edits)
+        self._extend([row.reply for row in rows], logits)
+        yield from _ended(schedule, rows, limit)
+
+    def _step(self, cache: PagedCache, rows: list[Row], drafts: list[list[int]]) -> None:
+        """One pass over each row's newest token and its draft."""
+        tokens, tables, positions = [], [], []
+        for row, draft in zip(rows, drafts, strict=True):
+            for ahead, token in enumerate([row.reply.tokens[-1], *draft]):
+                tokens.append(token + row.reply.mark * MARK)
+                tables.append(row.table)
+                positions.append(row.reply.length - 1 + ahead)
+        layout = cache.step(tokens, tables, np.array(positions))
+        logits, _ = self.model.run(layout, np.arange(len(tokens)), edits=self.edits)
+        self._extend([row.reply for row in rows], logits, drafts)
+
+    def _in_lockstep(self, replies: Iterator[Reply], width: int, limit: float) -> Iterator[Reply]:
+        spread = 0 if self.model.rope.dynamic and limit == math.inf else _SPREAD
+        waiting: list[Reply] = []
+        while waiting := [*waiting, *islice(replies, max(0, 2 * width - len(waiting)))]:
+            waiting.sort(key=lambda reply: reply.length)
+            shortest = waiting[0].length
+            tokens = min(2 * self.model.pass_tokens, cache_tokens(self.model) // 2)
+            most = max(1, min(width, tokens // shortest))
+            batch = [reply for reply in waiting[:most] if reply.length <= shortest + spread]
+            del waiting[: len(batch)]
+            for reply in self._lockstep_batch(batch, limit):
                 if reply.over or reply.length > limit:
                     yield reply
                 else:
-                    rows.admit(reply, path, tree)
-            if not rows.replies:
-                return
-            logits, _ = self.model.run(rows.step(), np.arange(len(rows.replies)), edits=self.edits)
-            self._extend(rows.replies, logits)
-            for row in reversed(range(len(rows.replies))):
-                if rows.replies[row].over or rows.replies[row].length > limit:
-                    yield rows.release(row)
+                    waiting.append(reply)
 
-    def _row_count(self, longest: int) -> int:
-        module = self.model.module
-        per_row = (longest + _GROWTH) * cache_bytes(module.config, module.dtype)
-        most = 64 if module.device.type == "cpu" else 256
-        return max(1, min(most, int(0.7 * self.model.spare_memory) // per_row))
+    def _lockstep_batch(self, batch: list[Reply], limit: float) -> Iterator[Reply]:
+        """Yield each reply when it is over, longer than `limit`, or too much for memory."""
+        lockstep, room = Lockstep(self.model, self.edits), cache_tokens(self.model)
+        texts = [list(reply.marked) for reply in batch]
+        active, end = list(range(len(batch))), batch[0].length
+        while active:
+            logits = lockstep.feed(np.array([text[lockstep.position : end] for text in texts]))
+            if writing := [row for row in active if batch[row].length == end]:
+                logits = logits[to_device(np.array(writing), logits.device)]
+                self._extend([batch[row] for row in writing], logits)
+            end += 1
+            going = [row for row in active if not batch[row].over and batch[row].length <= limit]
+            going = going[: max(1, room // end)]
+            yield from (batch[row] for row in sorted({*active} - {*going}))
+            for row, reply in enumerate(batch):
+                if len(texts[row]) < end:
+                    texts[row].append(reply.tokens[-1] + reply.mark * MARK if row in going else 0)
+            if going and len(going) < len(batch) and lockstep.keep(going):
+                batch, texts = [batch[row] for row in going], [texts[row] for row in going]
+                going = list(range(len(going)))
+            active = going
 
-    def _prefill(self, group: list[Reply], tree: Cache) -> list[Indices]:
-        """Give each reply its next token, and keep the tree's keys and values in `tree`."""
-        layout = Layout.as_tree([(*reply.prompt, *reply.tokens) for reply in group])
-        last = np.array([path[-1] for path in layout.paths])
-        logits, _ = self.model.run(layout.keeping(tree), last, edits=self.edits)
-        self._extend(group, logits)
-        return layout.paths
-
-    def _extend(self, replies: Sequence[Reply], logits: Tensor) -> None:
-        if not logits.amax(-1).isfinite().all():
-            raise UserError("The model's logits are not finite. Try --dtype float32.")
-        penalised = replies if self.sampling.repetition_penalty != 1 else ()
-        histories = [[token % MARK for token in (*r.prompt, *r.tokens)] for r in penalised]
-        chosen = self.sampling.choose(logits, [reply.draw for reply in replies], histories)
-        for reply, token in zip(replies, chosen, strict=True):
-            if token in self.stops:
-                reply.finished = True
-            else:
+    def _extend(
+        self, replies: Sequence[Reply], logits: Tensor, drafts: Sequence[list[int]] = ()
+    ) -> None:
+        """A draft's logits count for as long as it is what was sampled, so it changes no token."""
+        drafted = list(zip(replies, drafts or [[]] * len(replies), strict=True))
+        prefixes = [(reply, draft[:n]) for reply, draft in drafted for n in range(len(draft) + 1)]
+        penalised = prefixes if self.sampling.repetition_penalty != 1 else []
+        draws = [reply.draw(len(prefix)) for reply, prefix in prefixes]
+        histories = [reply.unmarked + prefix for reply, prefix in penalised]
+        chosen = iter(self.sampling.choose(logits, draws, histories))
+        for reply, draft in drafted:
+            for token, guess in zip(list(islice(chosen, len(draft) + 1)), [*draft, -1], strict=True):
+                if token in self.stops:
+                    reply.finished = True
+                    break
                 reply.tokens.append(token)
+                if token != guess:
+                    break
 
-    def _plain(self, reply: Reply) -> Reply:
-        """For a model that no tree suits: its own cache, one reply at a time."""
-        if self.edits:
-            raise UserError("This architecture cannot generate under an edit. Score it instead.")
 
-        def force(tokens: Tensor, logits: Tensor) -> Tensor:
-            self._extend([reply], logits)
-            forced = torch.full_like(logits, -torch.inf)
-            forced[0, min(self.stops) if reply.finished else reply.tokens[-1]] = 0
-            return forced
+def _ended(schedule: Schedule, rows: list[Row], limit: float) -> Iterator[Reply]:
+    return (schedule.release(row) for row in rows if row.reply.over or row.reply.length > limit)
 
-        module = self.model.module
-        prompt = torch.tensor([[*reply.prompt, *reply.tokens]], device=module.device)
-        self.model.rope.reset(module)
-        module.generation_config = transformers.GenerationConfig(
-            do_sample=False,
-            max_new_tokens=reply.budget - len(reply.tokens),
-            eos_token_id=list(self.stops) or None,
-        )
-        module.generate(prompt, attention_mask=torch.ones_like(prompt), logits_processor=[force])
-        return reply
+
+def _drafts(replies: Sequence[Reply], tokens: int, limit: float) -> list[list[int]]:
+    """The likeliest guesses, to fill a step of few replies up to this many tokens."""
+    drafts: list[list[int]] = [[] for _ in replies]
+    guesses = [
+        (chance, i, token)
+        for i, reply in enumerate(replies if len(replies) < tokens else ())
+        for ahead, (token, chance) in enumerate(reply.draft(), 1)
+        if len(reply.tokens) + ahead < reply.budget and reply.length + ahead <= limit
+    ]
+    for _, i, token in nlargest(tokens - len(replies), guesses):
+        drafts[i].append(token)
+    return drafts
+
+
+def cache_tokens(model: Model) -> int:
+    """How many tokens' keys and values memory holds."""
+    per_token = cache_bytes(model.module.config, model.module.dtype)
+    return int(_CACHE_SHARE * model.spare_memory) // per_token
 
 
 def cache_bytes(config: transformers.PreTrainedConfig, dtype: torch.dtype) -> int:

@@ -4,10 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from darapti.engine.memory import to_device
+from darapti.errors import UserError
+
 _SHORTLIST = 256
+_BLOCK = 64
 # What transformers samples with where a checkpoint leaves top-k unset.
 _DEFAULT_TOP_K = 50
 
@@ -40,24 +45,46 @@ class Sampling:
     ) -> list[int]:
         """`logits` is [reply, vocabulary]; each reply brings a uniform draw and its tokens."""
         if self.repetition_penalty != 1:
-            logits = logits.clone()
-            for row, history in zip(logits, histories, strict=True):
-                seen = row[list(history)]
-                row[list(history)] = seen * self.repetition_penalty ** -seen.sign()
+            width = max(map(len, histories))
+            filled = np.array([np.pad(own, (0, width - len(own)), "edge") for own in histories])
+            history = to_device(filled, logits.device)
+            seen = logits.gather(1, history)
+            logits = logits.scatter(1, history, seen * self.repetition_penalty ** -seen.sign())
         if self.temperature == 0:
-            return logits.argmax(-1).tolist()
-        probs = (logits / self.temperature).softmax(-1)
-        tokens = torch.arange(probs.shape[1], device=probs.device).expand_as(probs)
+            best, tokens = logits.max(-1)
+        else:
+            best = logits.amax(-1)
+            tokens = self._sample(logits, to_device(np.array(draws, np.float32), logits.device))
+        # The only copy that a step waits for.
+        chosen: list[int] = tokens.where(best.isfinite(), -1).tolist()
+        if -1 in chosen:
+            raise UserError("The model's logits are not finite. Try --dtype float32.")
+        return chosen
+
+    def _sample(self, logits: Tensor, draws: Tensor) -> Tensor:
         if self.top_k:
-            probs, tokens = probs.topk(min(self.top_k, probs.shape[1]))
-            probs /= probs.sum(-1, keepdim=True)
-        elif self.top_p < 1:
-            # Sorting a whole vocabulary is slow, and the nucleus nearly always fits a shortlist.
-            best = probs.topk(min(_SHORTLIST, probs.shape[1]))
-            enough = best.values.sum(-1).min() >= self.top_p
+            logits, tokens = _top(logits, self.top_k)
+        else:
+            tokens = torch.arange(logits.shape[1], device=logits.device).expand_as(logits)
+        probs = (logits / self.temperature).softmax(-1)
+        if self.top_p < 1 and not self.top_k:
+            # A CPU sorts a whole vocabulary slowly, and the nucleus nearly always fits a shortlist.
+            best = _top(probs, _SHORTLIST)
+            enough = probs.is_cpu and best[0].sum(-1).min() >= self.top_p
             probs, tokens = best if enough else probs.sort(descending=True)
         if self.top_p < 1:
             probs = probs.masked_fill(probs.cumsum(-1) - probs >= self.top_p, 0)
         total = probs.cumsum(-1)
-        chosen = torch.searchsorted(total, total.new_tensor(draws)[:, None] * total[:, -1:])
-        return tokens.gather(1, chosen)[:, 0].tolist()
+        chosen = torch.searchsorted(total, draws[:, None] * total[:, -1:])
+        return tokens.gather(1, chosen.clamp(max=tokens.shape[1] - 1))[:, 0]
+
+
+def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """As `topk`, but faster: the best scores lie in the blocks whose own best are highest."""
+    rows, size = scores.shape
+    if size % _BLOCK or size < 4 * count * _BLOCK:
+        return scores.topk(min(count, size))
+    blocks = scores.view(rows, -1, _BLOCK).amax(-1).topk(count).indices
+    near = (_BLOCK * blocks[..., None] + torch.arange(_BLOCK, device=scores.device)).flatten(1)
+    best, places = scores.gather(1, near).topk(count)
+    return best, near.gather(1, places)
