@@ -1,37 +1,62 @@
 from collections import Counter
 from random import Random
 
+import numpy as np
 import pytest
 import tiny
 import torch
 from engine.test_scoring import prompts
 from transformers import (
     GenerationConfig,
+    MambaConfig,
+    MambaForCausalLM,
     RepetitionPenaltyLogitsProcessor,
     TopKLogitsWarper,
     TopPLogitsWarper,
 )
 
-from darapti.engine.generation import Generator, Reply
-from darapti.engine.model import Model
-from darapti.engine.sampling import Sampling
+from darapti.engine import paged, schedule
+from darapti.engine.generation import Generator, Reply, cache_bytes
+from darapti.engine.model import MARK, Edit, Layout, Model
+from darapti.engine.sampling import Sampling, _top
+from darapti.errors import UserError
 
 STOPS = range(0, 300, 12)
 
 
-def generate(model, sequences, sampling, rows=3):
-    replies = [Reply(i, s, 5 + len(s) % 30, Random(str(s))) for i, s in enumerate(sequences)]
-    done = list(Generator(model, sampling, STOPS, width=rows)(replies, 120))
+def generate(model, sequences, sampling, rows=3, edits=(), budget=None):
+    replies = [
+        Reply(i, s, budget or 5 + len(s) % 30, Random(str(s)), mark=len(s) % 2)
+        for i, s in enumerate(sequences)
+    ]
+    done = list(Generator(model, sampling, () if budget else STOPS, edits, rows)(replies, 120))
     assert sorted(reply.id for reply in done) == list(range(len(sequences)))
     return replies
 
 
-@pytest.mark.parametrize("in_place", [True, False], ids=["in place", "gathered"])
-@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
-def test_greedy_replies_equal_plain_generate(architecture, in_place, monkeypatch):
-    monkeypatch.setattr("darapti.engine.paged._reads_in_place", lambda _: in_place)
-    plain = tiny.module(architecture)
-    replies = generate(Model(tiny.module(architecture)), prompts(8), Sampling())
+def written(*arguments, **options):
+    return [reply.tokens for reply in generate(*arguments, **options)]
+
+
+def passes(model):
+    """A list that gets the shape of each pass's tokens."""
+    shapes = []
+    model.packs(120)
+    embedding = model.module.get_input_embeddings()
+    embedding.register_forward_pre_hook(lambda _, tokens: shapes.append(tokens[0].shape))
+    return shapes
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    for module in (paged, schedule):
+        monkeypatch.setattr(module, "PAGE", 4)
+
+
+@pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, "gptj"])
+def test_greedy_replies_equal_plain_generate(architecture, small_pages, monkeypatch):
+    plain, model = tiny.module(architecture), Model(tiny.module(architecture))
+    replies = generate(model, prompts(8), Sampling(), rows=5)
     for reply in replies:
         prompt = torch.tensor([reply.prompt])
         expected = plain.generate(
@@ -43,6 +68,81 @@ def test_greedy_replies_equal_plain_generate(architecture, in_place, monkeypatch
         )[0, len(reply.prompt) :].tolist()
         assert reply.finished == (expected[-1] in STOPS)
         assert reply.tokens == expected[: len(expected) - reply.finished]
+    if architecture in tiny.TREE_SHAPED:
+        monkeypatch.setattr(paged, "_reads_in_place", lambda _: False)
+        assert written(model, prompts(8), Sampling(), rows=5) == [r.tokens for r in replies]
+
+
+def test_a_reply_that_gives_up_its_pages_goes_on_as_it_would_have(small_pages, monkeypatch):
+    monkeypatch.setattr(schedule, "_RESERVED_SHARE", 0)
+    roomy, tight, sampling = Model(tiny.module()), Model(tiny.module()), Sampling(0.8, 0.9)
+    tight.spare_memory = 250 * cache_bytes(tight.module.config, torch.float32)
+    sizes, write = [], paged.PagedCache._write
+    few, many = passes(roomy), passes(tight)
+    expected = written(roomy, prompts(6), sampling, rows=8, budget=40)
+
+    def measured(*arguments):
+        keys, values = write(*arguments)
+        sizes.append(3 * (keys.nbytes + values.nbytes))
+        return keys, values
+
+    monkeypatch.setattr(paged.PagedCache, "_write", measured)
+    assert written(tight, prompts(6), sampling, rows=8, budget=40) == expected
+    assert sum(n > 8 for _, n in many) > sum(n > 8 for _, n in few) == 1
+    assert max(sizes) <= tight.spare_memory
+
+
+@pytest.mark.parametrize("sampling", [Sampling(), Sampling(0.1, 0.9, 20, 1.02)])
+def test_drafts_save_steps_and_change_no_token(sampling, monkeypatch):
+    model = Model(tiny.module("gpt2"))  # It soon repeats itself.
+    steps = passes(model)
+    drafted, fewer = written(model, prompts()[:2], sampling, rows=12, budget=60), len(steps)
+    monkeypatch.setattr(Reply, "draft", lambda _: [])
+    assert written(model, prompts()[:2], sampling, rows=12, budget=60) == drafted
+    assert fewer < len(steps) - fewer == 60 and {*map(len, drafted)} == {60}
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen3-next"])
+def test_replies_under_an_edit_are_batched_and_equal_whole_passes(architecture):
+    model = Model(tiny.module(architecture))
+    (site,), shapes = model.sites.select(["blocks.1.hook_resid_pre"]), passes(model)
+    edits = [Edit(site, lambda hidden, marks: hidden + torch.arange(32) / 8 * marks[:, None])]
+    sequences = [(*s[:-1], s[-1] + MARK * (len(s) % 3)) for s in prompts(4)]
+    replies = generate(model, sequences, Sampling(), rows=8, edits=edits, budget=5)
+    assert (len(sequences), 1) in shapes or (1, len(sequences)) in shapes
+    assert {reply.mark for reply in replies} == {0, 1}
+    for reply in replies:
+        at = np.arange(len(reply.prompt) - 1, reply.length - 1)
+        whole = Layout.as_batch([reply.marked])
+        assert model.run(whole, at, edits=edits)[0].argmax(-1).tolist() == reply.tokens
+    assert written(model, sequences, Sampling(), rows=8, budget=5) != [r.tokens for r in replies]
+
+
+def test_a_model_with_only_recurrent_layers_writes_in_batches_within_memory():
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "state_size": 4, "vocab_size": 300}
+    model = Model(MambaForCausalLM(MambaConfig(**sizes, initializer_range=1)).eval())
+    model.spare_memory = 60 * cache_bytes(model.module.config, torch.float32)
+    shapes = passes(model)
+    replies = generate(model, [prompts()[0][n : 2 * n] for n in (3, 4, 6)], Sampling(), budget=20)
+    assert {rows for rows, _ in shapes} == {1, 2, 3}
+    for reply in replies:
+        logits = model.module(torch.tensor([reply.marked]) % MARK).logits[0]
+        assert logits[len(reply.prompt) - 1 : -1].argmax(-1).tolist() == reply.tokens
+
+
+def test_the_best_of_a_large_vocabulary_are_those_of_topk():
+    scores = torch.randn(3, 64 * 100, generator=torch.Generator().manual_seed(0))
+    scores[0, 128:140] += 10
+    assert all(map(torch.equal, _top(scores, 20), scores.topk(20)))
+
+
+@pytest.mark.parametrize("sampling", [Sampling(), Sampling(0.6, 0.9), Sampling(0.6, 0.9, 5)])
+def test_logits_that_are_not_finite_are_refused(sampling):
+    logits = torch.randn(2, 400)
+    logits[1, 7] = torch.nan
+    with pytest.raises(UserError, match="not finite"):
+        sampling.choose(logits, [0.5, 0.5], [])
 
 
 def test_samples_depend_on_neither_batch_nor_order():

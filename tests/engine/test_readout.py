@@ -18,9 +18,7 @@ def with_head_bias(architecture):
     return Model(module)
 
 
-@pytest.mark.parametrize(
-    "architecture", [*tiny.ARCHITECTURES, "granite", "cohere", "phi", "gptj"]
-)
+@pytest.mark.parametrize("architecture", [*tiny.ARCHITECTURES, "granite", "cohere", "phi", "gptj"])
 def test_at_the_last_layer_the_lens_is_the_margin(architecture):
     model = with_head_bias(architecture)
     last = model.sites.select(["resid"])[-1]

@@ -72,7 +72,9 @@ class Generator:
     def _on_cpu(self) -> bool:
         return bool(self.model.module.device.type == "cpu")
 
-    def _retrying(self, decoder: Decoder, replies: Iterable[Reply], limit: float) -> Iterator[Reply]:
+    def _retrying(
+        self, decoder: Decoder, replies: Iterable[Reply], limit: float
+    ) -> Iterator[Reply]:
         """If memory runs out, each reply goes on from the tokens it has, with fewer beside it."""
         width, unread = self.width or (128 if self._on_cpu else 256), iter(replies)
         begun: dict[int, Reply] = {}
@@ -177,7 +179,9 @@ class Generator:
         histories = [reply.unmarked + prefix for reply, prefix in penalised]
         chosen = iter(self.sampling.choose(logits, draws, histories))
         for reply, draft in drafted:
-            for token, guess in zip(list(islice(chosen, len(draft) + 1)), [*draft, -1], strict=True):
+            for token, guess in zip(
+                list(islice(chosen, len(draft) + 1)), [*draft, -1], strict=True
+            ):
                 if token in self.stops:
                     reply.finished = True
                     break

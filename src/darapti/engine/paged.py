@@ -100,7 +100,9 @@ class _InPlace:
         heads, (_, key_heads, d_head) = q.shape[1], k.shape
         columns = np.arange(table.shape[1])
         seen = (first[:, None] // PAGE <= columns) & (columns <= last[:, None] // PAGE)
-        token, head, column = np.broadcast_to(seen[:, None], (len(q), heads, len(columns))).nonzero()
+        token, head, column = np.broadcast_to(
+            seen[:, None], (len(q), heads, len(columns))
+        ).nonzero()
         blocks = table[token, column] * key_heads + head // (heads // key_heads)
         self.key_rows, self.value_rows = (
             torch.from_numpy(blocks * size).int()[:, None] + torch.arange(size, dtype=torch.int32)
@@ -115,7 +117,9 @@ class _InPlace:
         self.edges = torch.from_numpy(edges)
         self.mask = additive(torch.from_numpy(visible), torch.empty(0))
 
-    def __call__(self, q: Tensor, keys: Tensor, values: Tensor, options: AttentionOptions) -> Tensor:
+    def __call__(
+        self, q: Tensor, keys: Tensor, values: Tensor, options: AttentionOptions
+    ) -> Tensor:
         weighted = partial(F.embedding_bag, mode="sum")
         queries = q.flatten(0, 1).index_select(0, self.queries)
         scores = weighted(self.key_rows, keys.mT.view(-1, PAGE), per_sample_weights=queries)
@@ -156,7 +160,9 @@ class _Gathered:
             self.tiers.append((*placed[:2], additive(placed[2], k)))
         self.back = to_device(tiers.argsort(kind="stable").argsort(), k.device)
 
-    def __call__(self, q: Tensor, keys: Tensor, values: Tensor, options: AttentionOptions) -> Tensor:
+    def __call__(
+        self, q: Tensor, keys: Tensor, values: Tensor, options: AttentionOptions
+    ) -> Tensor:
         mixed = []
         for tokens, blocks, mask in self.tiers:
             shape = len(tokens), keys.shape[1], mask.shape[-1], -1
