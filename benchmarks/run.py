@@ -19,11 +19,12 @@ from notations import finetune, translate
 from passes import cache, capture, generate, replay, score, unshared
 from probing import memory, probe
 from setting import Setting
+from think import think
 
 BENCHMARKS = {
     job.__name__: job
     for jobs in (
-        (score, cache, unshared, capture, replay, generate),
+        (score, cache, unshared, capture, replay, generate, think),
         (probe, memory, patch, attribute, steer, interchange),
         (translate, finetune, commands, calibration),
     )
@@ -40,8 +41,8 @@ def cpu_name() -> str:
 def main(
     name: Literal[tuple(BENCHMARKS)],
     *,
-    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
-    dtype: Literal["float32", "bfloat16"] = "float32",
+    model: str | None = None,
+    dtype: Literal["float32", "bfloat16"] | None = None,
     language: str = "en",
     prompt: str = "prior-check",
     forms: str = "controls",
@@ -49,10 +50,23 @@ def main(
     layers: int = 36,
     terms: Path | None = None,
     data: Path | None = None,
+    replies: int = 128,
+    reply_tokens: int = 600,
+    llama_cpp: Path | None = None,
+    gguf: Path | None = None,
     json: bool = False,
 ) -> None:
-    """`ratio` is the peer's time over ours, and `max_error` the largest gap between answers."""
-    setting = Setting(model, dtype, language, prompt, forms, triplets, layers, terms, data)
+    """`ratio` is the peer's time over ours, and `max_error` the largest gap between answers.
+
+    The model is SmolLM2-135M-Instruct in float32, and for `think` SmolLM3-3B in bfloat16.
+    """
+    if name == "think":
+        model, dtype = model or "HuggingFaceTB/SmolLM3-3B:thinking", dtype or "bfloat16"
+    model, dtype = model or "HuggingFaceTB/SmolLM2-135M-Instruct", dtype or "float32"
+    thinking = replies, reply_tokens, llama_cpp, gguf
+    setting = Setting(
+        model, dtype, language, prompt, forms, triplets, layers, terms, data, *thinking
+    )
     found = BENCHMARKS[name](setting)
     found |= {"cpu": cpu_name(), "threads": torch.get_num_threads()}
     print(json_module.dumps(found, indent=None if json else 2))

@@ -27,6 +27,10 @@ class Setting:
     layers: int
     terms: Path | None = None
     data: Path | None = None
+    replies: int = 128
+    reply_tokens: int = 600
+    llama_cpp: Path | None = None
+    gguf: Path | None = None
 
     @cached_property
     def options(self):

@@ -184,7 +184,7 @@ class Thinker:
             start = tokens(id, branch.begun)
             start = tuple(token + MARK for token in start) if edits else start
             replies.append(Reply(i, start, max(1, min(budget - used, room - len(start))), stream))
-        stops = Writer(local.checkpoint, local.chat, local.stream, local.sampling, budget)._stops
+        stops = Writer(local.checkpoint, local.chat, local.stream, local.sampling, budget).stops
         generate = Generator(local.model(generates=True), local.sampling, stops, edits)
         for reply in generate(replies, max(len(each.prompt) + each.budget for each in replies)):
             branch = groups[reply.id][0]
