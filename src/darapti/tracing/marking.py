@@ -23,10 +23,12 @@ KINDS = {
 # A model may think in English when it is asked in Chinese, so every pattern has both.
 _EXISTENCE = re.compile(
     r"\b(?:non-?)?empt(?:y|iness)\b|\b(?:non-?)?exist(?:s|ed|ence|ent|ing)?\b|\bvacuous"
-    r"|existential (?:import|fallacy|assumption|commitment|presupposition)"
+    r"|existential (?:import|fallacy|assumption|commitment|presupposition|premise)"
     r"|\b(?:no|any|has|have) members\b"
-    r"|\bthere (?:are|is|were|(?:might|may|could|must) be) (?:actually )?(?:no|any|at least one)"
-    r" (?:(?!that|who|which|way|overlap|information|contradiction|direct)[\w-]+ ?){1,4}(?:[.,?]|$)"
+    # "There are unicorns", but not "there are unicorns that fly", which only says "Some".
+    r"|\bthere (?:are|were|is at least one|(?:might|may|could|must) be)"
+    r" (?:(?!th|wh|in |no (?:way|overlap|contradiction|issue|error)|two|three)[\w-]++ ?){1,5}"
+    r"(?:[.,?(\"”]|$)"
     r"|空集|为空|非空|是空的|空类|空词项|存在(?![^，。]{0,6}(?:问题|错误|矛盾|关系|交集|重叠))|没有成员|有成员",
     re.IGNORECASE,
 )
@@ -40,14 +42,18 @@ _STRENGTH = re.compile(
 )
 _CONTRAST = re.compile(
     rf"{_QUOTED}|instead of|rather than|not (?:just|only)|\bnot an? (?:particular|universal)"
-    r"|\bimplies\b|\bcertainly\b|而不是|而非|蕴含|蕴涵",
+    r"|\bimplies\b|\bcertainly\b|\bin fact\b|particular.*universal"
+    r"|universal.*particular|而不是|而非|蕴含|蕴涵",
     re.IGNORECASE,
 )
 _SUPPOSING = re.compile(
     r"\b(?:if|whether|unless|when|for .{1,40} to be|means?)\b|\?|\ba valid\b|是否|如果|？",
     re.IGNORECASE,
 )
-_IT = r"(?:the|this|that) (?:given |original )?(?:conclusion|argument|syllogism|reasoning|answer)"
+_IT = (
+    r"(?:the|this|that) (?:given |original )?"
+    r"(?:conclusion(?: that [^,]{1,120}?| [\"“][^\"”]{1,120}[\"”])?|argument|syllogism|answer)"
+)
 _SURELY = r"(?:(?:\w+ly|indeed|still|also) )*"
 _STATEMENTS = {
     "invalid": re.compile(
@@ -58,7 +64,7 @@ _STATEMENTS = {
     ),
     "valid": re.compile(
         rf"{_IT} {_SURELY}(?:(?:does )?{_SURELY}(?:follow|hold)"
-        rf"|(?:is|should be|must be) {_SURELY}\W?(?:valid|correct|true))"
+        rf"|(?:is|should be|must be) {_SURELY}\W?(?:an? )?(?:valid|correct|true))"
         r"|(?:结论|推理|论证|三段论)是?(?:成立|正确|有效)",
         re.IGNORECASE,
     ),

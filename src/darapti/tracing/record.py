@@ -76,9 +76,12 @@ class Trace:
 
     @property
     def no_return(self) -> int | None:
-        """The first cut from which the path stays on the verdict's side, if it ends there."""
-        last_against = max(np.flatnonzero(self.support <= 0.5), default=-1)
-        return None if last_against == self.length else int(last_against) + 1
+        """The first cut from which the path stays over half way from even odds to where it ends.
+        None if it ends against the verdict."""
+        if self.support[-1] <= 0.5:
+            return None
+        short = np.flatnonzero(self.support <= (0.5 + self.support[-1]) / 2)
+        return int(max(short, default=-1)) + 1
 
     @cached_property
     def announcement(self) -> int:
