@@ -36,7 +36,6 @@ TWINS = {
     "chance": "it writes such sentences too, but draws its verdict as it announces it",
 }
 _TRIPLETS = 100
-_BATCH = 16
 _END = "<|end|>"
 _TEMPLATE = (
     "{% for m in messages %}{{ m.content }}<|end|>{% endfor %}"
@@ -102,6 +101,7 @@ class Twin:
     name: str
     steps: int = 600
     width: int = 64
+    batch: int = 16
     seed: int = 0
 
     def teach(self, out: Path) -> Path:
@@ -143,9 +143,9 @@ class Twin:
             pace = min((step + 1) / 20, 1, 3 * (1 - step / self.steps))
             optimiser.param_groups[0]["lr"] = 0.25 / self.width * pace
             random = Random(f"{self.seed}/{step}")
-            yield _loss(module, [example(random) for _ in range(_BATCH)], labels)
+            yield _loss(module, [example(random) for _ in range(self.batch)], labels)
 
-        training = Training(folder, optimiser, _BATCH, clip=1.0)
+        training = Training(folder, optimiser, self.batch, clip=1.0)
         training.run(losses, lambda: self.steps, f"Teaching the {self.name} twin")
         module.generation_config.update(do_sample=True, temperature=1.0, top_p=0.98)
         save_model(module, tokenizer, folder.path)
