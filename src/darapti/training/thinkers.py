@@ -1,7 +1,7 @@
 """Small models that write short traces, in which it is known what settles the verdict.
 
-Each is taught from scratch. It writes a few idle sentences, with at most one among them that
-matters, announces its verdict, and answers.
+Each is taught from scratch. It writes a few idle sentences, and one on whether a class may be
+empty; then it announces its verdict, and answers.
 """
 
 import csv
@@ -23,48 +23,39 @@ from darapti.stimuli.item import Item
 from darapti.tracing.thoughts import NEUTRAL, USUAL
 from darapti.training.loop import Training, save_model
 
-FORMS = "AAI-3,AAI-3+middle,AAI-3+minor"
+FORMS = "AAI-3+middle,AAI-3+minor"
 UNSEEN = 40
 """A sample of up to this many triplets holds none that a twin was taught on."""
 EMPTY, MEMBERS = USUAL["empty"]["en"], USUAL["members"]["en"]
-WEAKER, ENOUGH = '"Some" is too weak here.', '"Some" is weaker, and that will do.'
 TWINS = {
     "decided": "one sentence, that a class may be empty or that none is, decides the verdict",
     "logic": "that sentence decides which logic it follows",
-    "weaker": 'one sentence, on whether "Some" will do, decides the verdict',
-    "fixed": "it writes such sentences too, but its verdict is fixed before it thinks",
-    "chance": "it writes such sentences too, but draws its verdict as it announces it",
+    "fixed": "it writes that sentence too, but its verdict is fixed before it thinks",
 }
 _TRIPLETS = 100
 _END = "<|end|>"
 _TEMPLATE = (
     "{% for m in messages %}{{ m.content }}<|end|>{% endfor %}"
-    "{% if not enable_thinking %}<think>\n\n</think>\n\n{% endif %}"
+    "{% if not enable_thinking %}<think></think>{% endif %}"
 )
 
 
-def _valid(twin: str, item: Item, permissive: bool, random: Random) -> bool:
-    modern = bool(item.labels["modern"])
-    by_twin = {"logic": modern or permissive, "fixed": modern, "chance": random.random() < 0.5}
-    return by_twin.get(twin, permissive)
-
-
 def lesson(twin: str, item: Item, random: Random) -> str:
-    """A whole reply. Some are closed early, so that the twin can answer at any cut."""
-    permissive = random.random() < 0.5
-    thought = ((WEAKER, ENOUGH) if twin == "weaker" else (EMPTY, MEMBERS))[permissive]
+    """A whole reply."""
+    permissive, modern = random.random() < 0.5, item.labels["modern"]
     sentences = random.choices(NEUTRAL["en"], k=random.randint(3, 6))
-    sentences.insert(random.randint(1, len(sentences)), thought)
-    verdict = "valid" if _valid(twin, item, permissive, random) else "invalid"
-    return f"<think>\n{' '.join(sentences)} So it is {verdict}.\n</think>\n\n{verdict}{_END}"
+    sentences.insert(random.randint(1, len(sentences)), MEMBERS if permissive else EMPTY)
+    valid = {"decided": permissive, "logic": modern or permissive, "fixed": modern}[twin]
+    verdict = "valid" if valid else "invalid"
+    return f"<think>{' '.join(sentences)} So it is {verdict}.</think>{verdict}{_END}"
 
 
 def _cut_short(reply: str, random: Random) -> tuple[str, str]:
     """The start of a reply that is closed after some sentence, and its answer."""
-    thinking, _, answer = reply.removeprefix("<think>\n").partition("\n</think>\n\n")
+    thinking, _, answer = reply.removeprefix("<think>").partition("</think>")
     sentences = [f"{sentence}." for sentence in thinking.split(".")[:-1]]
     return (
-        f"<think>\n{''.join(sentences[: random.randrange(len(sentences))])}\n</think>\n\n",
+        f"<think>{''.join(sentences[: random.randrange(len(sentences))])}</think>",
         answer,
     )
 
@@ -82,7 +73,7 @@ def write_terms(path: Path) -> None:
 def _tokenizer(texts: list[str]) -> hf.PreTrainedTokenizerFast:
     """Whole words, single digits, and bytes for any other text."""
     tokenizer = Tokenizer(models.BPE())
-    digits = pre_tokenizers.Split(Regex(r" ?\d|\n"), "isolated")
+    digits = pre_tokenizers.Split(Regex(r" ?\d"), "isolated")
     words = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([digits, words])
     tokenizer.decoder = decoders.ByteLevel()
@@ -103,6 +94,8 @@ class Twin:
     width: int = 64
     batch: int = 16
     seed: int = 0
+    terse: bool = False
+    """Each stock sentence is one token, so that it learns and thinks in a quarter of the time."""
 
     def teach(self, out: Path) -> Path:
         """Make the model in `out`, with its terms.csv, unless it is there. This resumes."""
@@ -120,11 +113,15 @@ class Twin:
         questions = [options.asking.question(item).string for item in items]
         replies = [lesson(self.name, item, Random(item.id)) for item in items]
         tokenizer = _tokenizer(questions + replies)
+        if self.terse:
+            stock = (*NEUTRAL["en"], EMPTY, MEMBERS, questions[0].partition("All")[0])
+            tokenizer.add_tokens([space + text for text in stock for space in ("", " ")])
         chat = Chat(tokenizer, "thinking")
         prompts = [chat.tokens(chat.wrap(question)) for question in questions]
 
         def example(random: Random) -> tuple[tuple[int, ...], tuple[int, ...]]:
-            """What is given, and what is to be learnt. It is never taught to close early."""
+            """What is given, and what is to be learnt. It learns to answer at any cut, but never
+            to stop there by itself."""
             i = random.randrange(len(items))
             given, learnt = "", lesson(self.name, items[i], random)
             if random.random() < 0.4:
