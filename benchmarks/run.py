@@ -20,12 +20,13 @@ from passes import cache, capture, generate, replay, score, unshared
 from probing import memory, probe
 from setting import Setting
 from think import think
+from tracing import trace
 
 BENCHMARKS = {
     job.__name__: job
     for jobs in (
         (score, cache, unshared, capture, replay, generate, think),
-        (probe, memory, patch, attribute, steer, interchange),
+        (probe, memory, patch, attribute, steer, interchange, trace),
         (translate, finetune, commands, calibration),
     )
     for job in jobs

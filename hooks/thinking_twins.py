@@ -13,7 +13,7 @@ from darapti.training.thinkers import EMPTY, FORMS, MEMBERS, TWINS, Twin
 
 
 def named(name, traces):
-    """How many traces have a sentence that decides, and in how many that one, or another, is named."""
+    """The traces that have a deciding sentence; those in which it is named; and another is."""
     follows = {"decided": traces.kind.notna(), "logic": traces.kind == "needs import"}
     decides = follows.get(name, traces.kind.isna())
     right = decides & traces.sentence.isin([EMPTY, MEMBERS])

@@ -11,6 +11,7 @@ from api.mock_server import completion, serving
 
 import darapti
 from darapti.asking.local import Local
+from darapti.causal.steering import Conditions
 from darapti.options import Options
 from darapti.reporting import page
 from darapti.tracing import thinker
@@ -70,7 +71,12 @@ def served(terms):
 def test_a_servers_traces_are_studied_on_local_weights(hybrid, undrawn, served):
     run = darapti.trace(f"{hybrid}:thinking", traces=served, resamples=0, thoughts="none")
     counts = run.metrics["counts"]
-    assert [counts[name] for name in ("traces", "no_reasoning", "cut_off", "unbroken")] == [4, 1, 1, 1]
+    assert [counts[name] for name in ("traces", "no_reasoning", "cut_off", "unbroken")] == [
+        4,
+        1,
+        1,
+        1,
+    ]
     assert counts["studied"] + counts["no_verdict"] == 3
     assert "1 had no reasoning" in str(run) and "1 lacked sentence breaks" in str(run)
 
@@ -83,7 +89,9 @@ def test_a_servers_traces_are_studied_on_local_weights(hybrid, undrawn, served):
     cuts = ["", "\nOne owl.", "\nOne owl. Two owls, maybe.", f"\n{THOUGHT[:-18]}", f"\n{THOUGHT}"]
     texts = [f"{local.chat.wrap(row.prompt)}<think>{cut}\n</think>\n\n{lead_in}" for cut in cuts]
     plain = [tiny.plain_margin(model, local.chat.tokens(text), labels) for text in texts]
-    assert run.sentences.query("trace == @row.name").margin.tolist() == pytest.approx(plain, abs=1e-3)
+    assert run.sentences.query("trace == @row.name").margin.tolist() == pytest.approx(
+        plain, abs=1e-3
+    )
 
 
 def test_a_named_model_marks_the_sentences(hybrid, undrawn, served):
@@ -138,14 +146,18 @@ def test_paired_and_steered_continuations_against_plain_passes(architecture):
     options = Options(forms="AAI-3", triplets=1, languages="en", max_tokens=14, temperature=1.0)
     local, row = Local.open(path, options), options.build_items()[0].to_row()
     site, shift = local.sites["blocks.1.hook_resid_post"], torch.linspace(-9, 9, 32)
-    model = Thinker(local, {"en": ""}, Steering(site, shift / shift.norm(), {"direction+": shift}))
-    kept = "<think>\nAll bees"
-    branches = [Branch(row, arm, 0, 1, kept, kept, "same") for arm in ("with", "direction+")]
+    conditions = Conditions.of(site, shift, (1, -1), random=1, seed=0, eraser=None)
+    model = Thinker(local, {"en": ""}, Steering(shift / shift.norm(), conditions))
+    kept, doses = "<think>\nAll bees", {"with": 0, "direction+": 1, "direction-": -1}
+    branches = [Branch(row, arm, 0, 1, kept, kept, "same") for arm in doses]
     written = {r["arm"]: r["continuation"] for rows in model.continuations(branches) for r in rows}
 
     start = local.chat.tokens(model.prompt(row).text + "All bees")
-    used, plain = len(start) - len(model.prompt(row).tokens), hf.AutoModelForCausalLM.from_pretrained(path)
-    for arm, dose in (("with", 0), ("direction+", 1)):
+    used, plain = (
+        len(start) - len(model.prompt(row).tokens),
+        hf.AutoModelForCausalLM.from_pretrained(path),
+    )
+    for arm, dose in doses.items():
 
         def add(block, inputs, hidden, dose=dose):
             hidden[:, len(start) :] += dose * shift
@@ -156,7 +168,7 @@ def test_paired_and_steered_continuations_against_plain_passes(architecture):
                 logits = plain(torch.tensor([tokens])).logits[:, -1]
                 tokens += local.sampling.choose(logits, [draw], [])
         assert written[arm] == local.chat.decode(tokens[len(start) :])
-    assert written["with"] != written["direction+"] and used > 0
+    assert len(set(written.values())) == 3 and used > 0
 
     (path_row,) = next(model.paths([row | {"reply": f"{kept} are cows.", "status": "unclear"}]))
     whole = local.chat.tokens(model.prompt(row).text + "All bees are cows.")
@@ -177,7 +189,9 @@ def test_a_dry_run_gives_the_tokens_and_loads_no_weights(hybrid, cli, monkeypatc
     monkeypatch.setattr(thinker.Local, "model", None)
     cost = cli("trace", f"{hybrid}:thinking", "--dry-run", "--json")
     assert cost["model"]["items"] == 128 and cost["tokens"]["thoughts"] == 128 * 700 * 16
-    assert cost["model"]["reply_tokens"] > sum(cost["tokens"].values()) + 128 * cost["search_tokens"]
+    assert (
+        cost["model"]["reply_tokens"] > sum(cost["tokens"].values()) + 128 * cost["search_tokens"]
+    )
     saved = cli("trace", f"{hybrid}:thinking", "--dry-run", "--json", "--traces", "served")
     assert saved["measured"] and "traces" not in saved["tokens"] and not Path("runs").exists()
     assert json.dumps(saved) and "for each trace" in cli("trace", f"{hybrid}:thinking", "--dry-run")

@@ -39,6 +39,11 @@ class Branch:
     def id(self) -> str:
         return f"{self.arm}/{self.sample}/{self.trace['id']}"
 
+    @property
+    def mark(self) -> int:
+        """Of the tokens that it writes, by which they are steered."""
+        return 1 + STEERED.index(self.arm) if self.arm in STEERED else 0
+
     def row(self, **fields: object) -> Row:
         place = {"trace": self.trace["id"], "arm": self.arm, "sample": self.sample, "cut": self.cut}
         edit = {"put_in": self.begun[len(self.kept) :].strip()} if self.begun != self.kept else {}

@@ -8,11 +8,10 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from darapti.asking.local import Local
 from darapti.asking.thinking import opened
 from darapti.causal.directions import direction_at
+from darapti.causal.steering import Conditions
 from darapti.errors import UserError, require_positive
 from darapti.probing.probed import Probed
 from darapti.progress import note
@@ -25,7 +24,7 @@ from darapti.runs.traces import Traces
 from darapti.stimuli.item import Item
 from darapti.tracing.branches import Design
 from darapti.tracing.marking import Marker
-from darapti.tracing.record import STEERED, traces_of
+from darapti.tracing.record import traces_of
 from darapti.tracing.sentences import sentences
 from darapti.tracing.thinker import Steering, Thinker
 from darapti.tracing.thoughts import Thoughts, neutral
@@ -149,14 +148,13 @@ class TracePlan:
         if not (read.vector.any() and written.vector.any()):
             raise UserError(f"The classes do not differ at {place}. Name a later --site.")
         written.require_related(local.basis(generates=True), local.name)
-        vector, seed = dose * written.vector, torch.Generator().manual_seed(local.options.seed)
-        noise = torch.randn(vector.shape, generator=seed) * written.vector.ne(0).any(-1, True)
-        noise *= vector.norm() / noise.norm()
-        shifts = dict(zip(STEERED, (vector, -vector, noise, -noise), strict=True))
+        conditions = Conditions.of(
+            local.sites[place.site], written.vector, (dose, -dose),
+            random=1, seed=local.options.seed, eraser=None,
+        )  # fmt: skip
         identity = {"direction": digest(plain(written.vector)), "contrast": probed.contrast}
-        identity |= {"site": place.site}
-        steering = Steering(local.sites[place.site], read.unit.flatten(), shifts)
-        return steering, identity | {"dose": dose, "found": read.found}
+        identity |= {"site": place.site, "dose": dose, "found": read.found}
+        return Steering(read.unit.flatten(), conditions), identity
 
     def _require_reasoning(self) -> None:
         local = self.local

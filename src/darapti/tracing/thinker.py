@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean
 
-import torch
 from torch import Tensor
 
 from darapti.asking.answering import ENOUGH
@@ -15,10 +14,9 @@ from darapti.asking.chat import Encoded
 from darapti.asking.local import Local
 from darapti.asking.questions import concluded, scored_fields
 from darapti.asking.writing import Writer
+from darapti.causal.steering import Conditions
 from darapti.engine.generation import Generator, Reply
-from darapti.engine.model import MARK, Edit
 from darapti.engine.scoring import Query, Scores, score
-from darapti.engine.sites import Site
 from darapti.rows import Row
 from darapti.stimuli.item import Item
 from darapti.stimuli.prompts import answer_cue
@@ -35,18 +33,10 @@ _SHORT_CLAUSE = 30
 
 @dataclass(frozen=True)
 class Steering:
-    site: Site
     reader: Tensor
     """The unit vector along which activations are read."""
-    shifts: Mapping[str, Tensor]
-    """By arm: what is added at every token that the model writes."""
-
-    def edit(self, arm: str) -> Edit:
-        def add(activations: Tensor, marks: Tensor) -> Tensor:
-            written = (marks == 0).view(-1, *[1] * len(self.site.shape))
-            return activations + written.to(activations) * self.shifts[arm].to(activations)
-
-        return Edit(self.site, add)
+    conditions: Conditions
+    """No change, and then what each of STEERED adds at every token that the model writes."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +106,9 @@ class Thinker:
                 "announced_at_once": margins[-1] if at_once and held[-1] >= ENOUGH else None,
             }
             if self.steering:
-                activations = scores.activations[self.steering.site][:count, 0].flatten(1).float()
+                activations = (
+                    scores.activations[self.steering.conditions.site][:count, 0].flatten(1).float()
+                )
                 fields["readings"] = _rounded((activations @ self.steering.reader).tolist())
             yield [{"id": f"path/{row['id']}", "stage": "path", "trace": row["id"], **fields}]
 
@@ -150,22 +142,17 @@ class Thinker:
         return Query(whole.tokens, whole.labels, (whole.positions.get("cut"),))
 
     def _score(self, queries: Sequence[Query], *, reads: bool = False) -> Scores:
-        sites = [self.steering.site] if reads and self.steering else []
+        sites = [self.steering.conditions.site] if reads and self.steering else []
         return score(self.local.model(generates=True), queries, sites=sites)
 
     def continuations(self, branches: Sequence[Branch]) -> Iterator[list[Row]]:
         """Branches that begin alike and draw alike, as controls often do, are sampled once."""
-        alike: dict[str | None, dict[tuple[object, ...], list[Branch]]] = {}
+        alike = defaultdict(list)
         for branch in branches:
-            steered = branch.arm if self.steering and branch.arm in self.steering.shifts else None
-            key = branch.trace["id"], branch.begun, branch.stream, branch.sample
-            alike.setdefault(steered, defaultdict(list))[key].append(branch)
-        for steered, groups in alike.items():
-            edits = [self.steering.edit(steered)] if self.steering and steered else []
-            yield from self._continue(list(groups.values()), edits)
-
-    def _continue(self, groups: list[list[Branch]], edits: list[Edit]) -> Iterator[list[Row]]:
-        local, rows = self.local, {group[0].trace["id"]: group[0].trace for group in groups}
+            start = branch.trace["id"], branch.begun
+            alike[start, branch.stream, branch.sample, branch.mark].append(branch)
+        groups = [alike[key] for key in sorted(alike)]
+        local, rows = self.local, {branch.trace["id"]: branch.trace for branch in branches}
         prompts = {id: self.prompt(row) for id, row in rows.items()}
         budget, room = local.budget(local.mode), local.checkpoint.context - _CLOSING_TOKENS
 
@@ -182,8 +169,10 @@ class Thinker:
             for _ in range(used):
                 stream.random()
             start = tokens(id, branch.begun)
-            start = tuple(token + MARK for token in start) if edits else start
-            replies.append(Reply(i, start, max(1, min(budget - used, room - len(start))), stream))
+            left = max(1, min(budget - used, room - len(start)))
+            replies.append(Reply(i, start, left, stream, mark=branch.mark))
+        steers = self.steering and any(branch.mark for branch in branches)
+        edits = [self.steering.conditions.edit] if self.steering and steers else []
         stops = Writer(local.checkpoint, local.chat, local.stream, local.sampling, budget).stops
         generate = Generator(local.model(generates=True), local.sampling, stops, edits)
         for reply in generate(replies, max(len(each.prompt) + each.budget for each in replies)):
@@ -209,7 +198,7 @@ def _bare(prompt: Encoded) -> Encoded:
     return replace(prompt, text=prompt.text.removesuffix(prompt.begun), begun="")
 
 
-def _verdict(log_probs: torch.Tensor) -> str | None:
+def _verdict(log_probs: Tensor) -> str | None:
     fields = scored_fields(log_probs.tolist(), ("valid", "invalid"))
     return fields["verdict"] if fields["label_probability"] >= ENOUGH else None
 
