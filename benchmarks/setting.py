@@ -51,7 +51,7 @@ class Setting:
 
     @cached_property
     def labels(self):
-        return self.subject.encode(self.options.items()[:1])[0].labels
+        return self.subject.encode(self.options.build_items()[:1])[0].labels
 
     def plain_model(self):
         """A copy of its own for the peer, as transformers loads it."""
