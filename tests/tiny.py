@@ -124,7 +124,9 @@ def config(architecture, **changes):
         "smollm3": lambda: hf.SmolLM3Config(**grouped, no_rope_layer_interval=2),
         "granite": lambda: hf.GraniteConfig(**grouped, logits_scaling=8, residual_multiplier=0.22),
         "cohere": lambda: hf.CohereConfig(**grouped, logit_scale=0.25),
-        "gemma2": lambda: hf.Gemma2Config(**grouped, **windows, **caps),
+        "gemma2": lambda: hf.Gemma2Config(
+            **grouped, **windows, **caps, attn_implementation="eager"
+        ),
         "gpt-oss": lambda: hf.GptOssConfig(
             **grouped, **windows, num_local_experts=2, num_experts_per_tok=2
         ),

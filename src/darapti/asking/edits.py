@@ -28,12 +28,13 @@ class Intervention:
 
     def bind(self, sites: Sites, bit: int) -> Edit:
         """Unless it applies everywhere, it applies where a token's mark has this bit."""
+        from darapti.engine.memory import to_device
         from darapti.engine.model import Edit
 
         def apply(activations: Tensor, marks: Tensor) -> Tensor:
             if self.position == "all":
                 return self.function(activations.float()).to(activations.dtype)
-            chosen = (marks >> bit & 1).bool()
+            chosen = to_device((marks >> bit & 1).nonzero()[:, 0], activations.device)
             edited = activations.clone()
             edited[chosen] = self.function(activations[chosen].float()).to(activations.dtype)
             return edited

@@ -63,7 +63,8 @@ class Local(Backend):
         checkpoint = Checkpoint.find(name)
         _ = checkpoint.config
         ray = options.ray and Cluster(options.ray, options.device, options.workers, options.gpus)
-        weights = Weights(checkpoint, options.device, options.dtype, ray or None)
+        # A user's edit may keep what it sees, which another process would not give back.
+        weights = Weights(checkpoint, options.device, options.dtype, ray or None, not active())
         local = cls(options, task or Task.of_items(options), weights, name.mode, active())
         _ = local.chat
         return local
@@ -219,6 +220,7 @@ class Local(Backend):
             "model": self.checkpoint.name,
             "parameters": self.checkpoint.parameters,
             "device": self.hardware().device,
+            **({"precision": "tf32"} if self.hardware().precision == "tf32" else {}),
             "answering": {code: asdict(way) for code, way in self.answering.items()},
             **({} if taught.get("plant") is None else {"plant": taught["plant"]}),
         }

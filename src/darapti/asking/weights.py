@@ -12,8 +12,10 @@ from darapti.engine.hardware import Hardware, Machine
 from darapti.engine.memory import release_memory
 from darapti.engine.model import Model
 from darapti.engine.names import ModelName
+from darapti.engine.replicas import Replicas, other_gpus
 from darapti.engine.sites import Sites
 from darapti.errors import UserError
+from darapti.progress import note_once
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,8 +27,11 @@ class Weights:
     device: str
     dtype: str
     cluster: Cluster | None = None
+    copies: bool = False
+    """Whether idle GPUs may take copies."""
     _loaded: dict[Hardware, Model] = field(default_factory=dict)
     _pool: Pool | None = None
+    _replicas: Replicas | None = None
 
     @cached_property
     def sites(self) -> Sites:
@@ -50,12 +55,23 @@ class Weights:
     def map(
         self, job: Callable[[Sequence[T]], Iterable[R]], inputs: Sequence[T], size: int
     ) -> Iterator[R]:
-        if not (self.cluster and inputs):
-            return iter(job(inputs) if inputs else ())
-        self._pool = self._pool or self.cluster.start()
-        return self._pool.map(job, (inputs[i : i + size] for i in range(0, len(inputs), size)))
+        if self.cluster and inputs:
+            self._pool = self._pool or self.cluster.start()
+            return self._pool.map(job, (inputs[i : i + size] for i in range(0, len(inputs), size)))
+        others = len(inputs) > size and other_gpus(self.machine)
+        spare = others and not self.hardware(generates=True).shares
+        if spare and not self.copies:
+            note_once("Under an edit of your own, one GPU is used. With --ray, all are.")
+        elif spare:
+            self._replicas = self._replicas or Replicas(self.machine)
+            if not self._replicas.busy:
+                return self._replicas.map(job, inputs, size)
+        return iter(job(inputs) if inputs else ())
 
     def unload(self) -> None:
+        if self._replicas and not self._replicas.busy:  # A job may unload this process's copy.
+            self._replicas.stop()
+            self._replicas = None
         if self._pool:
             self._pool.stop()
             self._pool = None

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
 import torch
 from einops import einsum
 from torch import Tensor
 
 from darapti.causal.alignment import Links
-from darapti.engine.memory import memory_errors
+from darapti.engine.memory import take, to_device
 from darapti.engine.model import Edit, Model
 from darapti.engine.restart import LastPass
 from darapti.engine.scoring import Query, score_together
@@ -86,12 +87,12 @@ def _take(
     base: Tensor,
     marks: Tensor,
 ) -> Tensor:
-    taken = source[origins[marks]].to(base)
+    taken = take(to_device(source, base.device), origins[marks]).to(base.dtype)
     if unit is not None:
-        unit = unit.to(base)
+        unit = to_device(unit, base.device).to(base.dtype)
         distance = einsum(taken - base, unit, "token feature, feature -> token")
         taken = base + einsum(distance, unit, "token, feature -> token feature")
-    return torch.where(chosen[marks].to(base.device), taken, base)
+    return torch.where(to_device(chosen[marks], base.device), taken, base)
 
 
 @torch.enable_grad()
@@ -106,32 +107,36 @@ def attributed(
 
     Both start at the first patched token, or sooner if the prompt parts from the `last` one.
     """
-    device = model.module.device
-    perturbations = {
-        site: torch.zeros(len(query.tokens) + 1, *site.shape, device=device, requires_grad=True)
-        for site in source
-    }
     for position in {position for cell in cells for patch in cell for _, position in patch.links}:
         query = query.marked([position], position + 1)
-
-    base = {site: torch.zeros(zeros.shape) for site, zeros in perturbations.items()}
+    seen: dict[Site, tuple[Tensor, Tensor, Tensor]] = {}
 
     def perturb(site: Site, activations: Tensor, marks: Tensor) -> Tensor:
-        base[site][marks] = activations.detach().float().cpu()
-        return activations + perturbations[site][marks].to(activations)
+        zeros = torch.zeros_like(activations, requires_grad=True)
+        seen[site] = activations.detach(), zeros, marks
+        return activations + zeros
 
-    edits = [Edit(site, partial(perturb, site)) for site in perturbations]
+    edits = [Edit(site, partial(perturb, site)) for site in source]
     arrange = partial((last or LastPass()).skip, query)
     margin = score_together(model, [query], edits=edits, arrange=arrange).margins[0]
-    with memory_errors():
-        computed = torch.autograd.grad(margin, list(perturbations.values()))
-    gradients = {site: each[1:].cpu() for site, each in zip(perturbations, computed, strict=True)}
-
-    def change(patch: Patch) -> float:
-        origins, positions = map(list, zip(*patch.links, strict=True))
-        site = patch.site
-        difference = source[site][origins].float() - base[site][1:][positions]
-        terms = gradients[site][positions] * difference
-        return float((terms if patch.head is None else terms[:, patch.head]).sum())
-
-    return [sum(map(change, cell)) for cell in cells]
+    with model.computing():
+        gradients = torch.autograd.grad(margin, [zeros for _, zeros, _ in seen.values()])
+    links = defaultdict(list)
+    for i, cell in enumerate(cells):
+        for patch in cell:
+            head = -1 if patch.head is None else patch.head
+            links[patch.site] += [(i, origin, at + 1, head) for origin, at in patch.links]
+    changes = torch.zeros(len(cells), device=margin.device)
+    for (site, (base, _, marks)), gradient in zip(seen.items(), gradients, strict=True):
+        if not links[site]:
+            continue
+        # A position is at several tokens where a plain batch has a row for each label.
+        table = np.array(links[site])
+        link, tokens = np.nonzero(table[:, 2:3] == marks.numpy())
+        owners, origins, _, heads = table[link].T
+        given = take(to_device(source[site], base.device), origins).float()
+        terms = (take(gradient, tokens) * (given - take(base, tokens))).sum(-1).view(len(link), -1)
+        chosen = (heads[:, None] < 0) | (heads[:, None] == np.arange(terms.shape[1]))
+        terms = (terms * to_device(chosen, base.device)).sum(1).to(changes.device)
+        changes.index_add_(0, to_device(owners, changes.device), terms)
+    return changes.tolist()

@@ -10,6 +10,7 @@ from einops import rearrange, reduce
 from torch import Tensor
 
 from darapti.causal.doses import ERASED, TEST_DOSE, condition_name
+from darapti.engine.memory import take, to_device
 from darapti.engine.model import Edit, Model
 from darapti.engine.scoring import Query
 from darapti.engine.sites import Site
@@ -64,7 +65,8 @@ class Conditions:
         return Edit(self.site, self._apply)
 
     def _apply(self, activations: Tensor, marks: Tensor) -> Tensor:
-        steered = activations + self.shifts.to(activations)[marks]
+        shifts = to_device(self.shifts, activations.device).to(activations.dtype)
+        steered = activations + take(shifts, marks)
         if self.eraser and (chosen := marks == len(self.names) - 1).any():
             features = rearrange(activations[chosen], "token ... -> token (...)")
             erased = self.eraser(features.float().cpu())

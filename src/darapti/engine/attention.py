@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +14,13 @@ from einops import rearrange
 from torch import Tensor
 from transformers import AttentionInterface, PreTrainedModel
 
+from darapti.engine.memory import to_device
+from darapti.engine.precision import onednn_is_exact, onednn_products
 from darapti.engine.tree import Indices, Tree
+
+# How many scores are held at once, where no fused kernel is used.
+_CPU_SCORES, _GPU_SCORES = 1 << 19, 1 << 27
+_FEW_QUERIES = 16
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ def attending(module: PreTrainedModel, attention: Attention) -> Iterator[None]:
 
 def additive(visible: Tensor, like: Tensor) -> Tensor:
     mask = torch.zeros(visible.shape, dtype=like.dtype, device=like.device)
-    return mask.masked_fill_(~visible.to(like.device), -torch.inf)
+    return mask.masked_fill_(~to_device(visible, like.device), -torch.inf)
 
 
 def attend(
@@ -79,14 +86,21 @@ def attend(
     key, d_head]. The mask is additive, [batch, 1, query, key], and holds any window.
     """
     heads, queries = q.shape[1:3]
+    group, scores = heads // k.shape[1], heads * queries * k.shape[2]
     # The heads that share a key head go in as its several queries. With a mask, CUDA's fused
     # kernel takes no other form of grouped heads.
     q = q.reshape(len(q), k.shape[1], -1, q.shape[-1])
-    group = heads // k.shape[1]
-    # On a CPU, the fused kernel's half-precision backward pass is slow.
-    training = v.is_cpu and torch.is_autocast_enabled("cpu")
-    if training or options.softcap or options.sinks is not None:
-        mixed = _pattern(q, k, mask, group, options).to(v.dtype) @ v
+    # On a CPU the fused kernel is slow to train in half precision, and slower than oneDNN.
+    faster = v.is_cpu and (
+        torch.is_autocast_enabled("cpu")
+        or (queries >= _FEW_QUERIES and scores <= 8 * _CPU_SCORES and onednn_is_exact())
+    )
+    if faster or options.softcap or options.sinks is not None:
+        size = max(1, (_CPU_SCORES if v.is_cpu else _GPU_SCORES) // scores)
+        masks = repeat(None) if mask is None else mask.expand(len(q), -1, -1, -1).split(size)
+        parts = zip(q.split(size), k.split(size), v.split(size), masks, strict=False)
+        with onednn_products():
+            mixed = torch.cat([_by_products(*part, group, options) for part in parts])
     else:
         if mask is not None and min(queries, group) > 1:
             mask = mask.repeat(1, 1, group, 1)
@@ -94,18 +108,21 @@ def attend(
     return mixed.reshape(len(q), heads, queries, -1)
 
 
-def _pattern(
-    q: Tensor, k: Tensor, mask: Tensor | None, group: int, options: AttentionOptions
+def _by_products(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, group: int, options: AttentionOptions
 ) -> Tensor:
-    scores = (q @ k.mT * (options.scale or q.shape[-1] ** -0.5)).unflatten(2, (group, -1))
+    """In float32, as a fused kernel holds its scores."""
+    scaled = q.float() * (options.scale or q.shape[-1] ** -0.5)
+    scores = (scaled @ k.float().contiguous().mT).unflatten(2, (group, -1))
     if cap := options.softcap:
         scores = (scores / cap).tanh() * cap
     if mask is not None:
-        scores = scores + mask[:, None]
+        scores = scores + mask[:, None] if scores.requires_grad else scores.add_(mask[:, None])
     if options.sinks is not None:
         sinks = options.sinks.view(-1, group, 1, 1).expand(*scores.shape[:-1], 1)
         scores = torch.cat([scores, sinks], dim=-1)
-    return scores.softmax(-1)[..., : k.shape[2]].flatten(2, 3)
+    pattern = scores.softmax(-1)[..., : k.shape[2]].flatten(2, 3)
+    return (pattern @ v.float()).to(v.dtype)
 
 
 class TreeAttention:
@@ -130,7 +147,7 @@ class TreeAttention:
     def __call__(
         self, layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions
     ) -> Tensor:
-        self.back = self.back.to(q.device)
+        self.back = to_device(self.back, q.device)
         mixed = [tier.attend(q, k, v, options) for tier in self.tiers]
         return torch.cat(mixed).index_select(0, self.back)
 
@@ -153,7 +170,7 @@ class _Runs:
         if (window, q.device) not in self._placed:
             near = self.depths[0] - window < self.depths[1] if window else True
             mask = additive(torch.from_numpy(self.visible & near)[:, None], v)
-            nodes = (torch.as_tensor(x, device=q.device) for x in (self.queries, self.keys))
+            nodes = (to_device(x, q.device) for x in (self.queries, self.keys))
             self._placed[window, q.device] = [mask, *nodes]
         mask, queries, keys = self._placed[window, q.device]
 

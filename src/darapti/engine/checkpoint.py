@@ -112,6 +112,8 @@ class Checkpoint:
             with self._loading(), memory_errors():
                 files = [self._file(name) for name in (adapter.SETTINGS, adapter.WEIGHTS)]
                 return adapter.adapted(module, Path(str(files[0])).parent, merge=merge)
+        if getattr(self.config.get_text_config(), "attn_logit_softcapping", None):
+            options["attn_implementation"] = "eager"  # Some releases drop the cap under sdpa.
         module, loaded = self.load(
             self.auto, use_safetensors=True, output_loading_info=True, **options
         )

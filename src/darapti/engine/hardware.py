@@ -16,6 +16,7 @@ DTYPES = ("float32", "bfloat16", "float16")
 _WEIGHT_SHARE = 0.8
 # Quantised checkpoints are made to fill a card of a common size.
 _PACKED_SHARE = 0.85
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Machine:
     device: str
     memories: tuple[int, ...]
     """The bytes of each device that may be used: several only for `cuda`."""
+    tf32: bool = False
+    """Whether it has tensor cores for float32."""
 
     @classmethod
     def find(cls, name: str) -> "Machine":
@@ -34,7 +37,10 @@ class Machine:
                 f"This machine has no device {name!r}. Choose from: {', '.join(present)}."
             )
         device = present[0] if name == "auto" else name
-        return cls(device, tuple(map(_memory, gpus if device == "cuda" else [device])))
+        # The same capability on AMD's cards says nothing of TF32.
+        nvidia = device.startswith("cuda") and not torch.version.hip
+        tf32 = nvidia and torch.cuda.get_device_capability(device) >= (8, 0)
+        return cls(device, tuple(map(_memory, gpus if device == "cuda" else [device])), tf32)
 
 
 def _memory(device: str) -> int:
@@ -44,8 +50,23 @@ def _memory(device: str) -> int:
         return torch.mps.recommended_max_memory()
     total = psutil.virtual_memory().total
     with suppress(OSError, ValueError):  # A container's limit, where there is one.
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        total = min(total, int((_CGROUP / "memory.max").read_text()))
     return total
+
+
+def free_memory(device: str) -> int:
+    """What this process could take now. Caches count, as they are given up on demand."""
+    if device.startswith("cuda"):
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    if device == "mps":
+        return _memory(device) - torch.mps.current_allocated_memory()
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError, KeyError):
+        limit, used = (int((_CGROUP / f"memory.{name}").read_text()) for name in ("max", "current"))
+        kinds = dict(map(str.split, (_CGROUP / "memory.stat").read_text().splitlines()))
+        free = min(free, limit - used + int(kinds["active_file"]) + int(kinds["inactive_file"]))
+    return free
 
 
 @dataclass(frozen=True)
@@ -54,6 +75,7 @@ class Hardware:
     dtype: str
     memories: tuple[int, ...]
     """Of the devices that the model lies across."""
+    tf32: bool = False
 
     @classmethod
     def choose(
@@ -64,9 +86,12 @@ class Hardware:
 
         Generation from a billion parameters up takes bfloat16: there each token reads every
         weight, and sampling is the larger noise.
+
+        The choice goes by all of the memory, not by what is free, so that a resumed run makes the
+        same. Float32 that was not asked for by name is multiplied in TF32 where a GPU can.
         """
         require_choice("dtype", dtype, ("auto", *DTYPES))
-        one = cls(machine.device, "float32", machine.memories[:1])
+        one = cls(machine.device, "float32", machine.memories[:1], machine.tf32 and dtype == "auto")
         if dtype == "auto" and one.packed(checkpoint):
             # The kernels of a quantised format are written for the dtype that it was saved in.
             half = getattr(checkpoint.config, "dtype", None) == torch.float16
@@ -80,6 +105,24 @@ class Hardware:
     @property
     def torch_dtype(self) -> torch.dtype:
         return getattr(torch, self.dtype)
+
+    @property
+    def precision(self) -> str:
+        """What the factors of a matrix product are rounded to."""
+        return "tf32" if self.tf32 and self.dtype == "float32" else self.dtype
+
+    def free(self, checkpoint: Checkpoint) -> "Hardware":
+        """With only the memory that is free now. A GPU that others have filled is refused."""
+        devices = [f"cuda:{i}" for i in self.shares] if self.shares else [self.device]
+        now = replace(self, memories=tuple(map(min, self.memories, map(free_memory, devices))))
+        weights = self.weight_bytes(checkpoint)
+        if self.device.startswith("cuda") and weights > 0.9 * now.memory:
+            raise UserError(
+                f"{checkpoint.name} takes {weights / 1e9:.1f} GB, and only {now.memory / 1e9:.1f} "
+                f"of the {self.memory / 1e9:.1f} GB on {self.device} are free. Free some, or name "
+                "another GPU, as in --device cuda:1."
+            )
+        return now
 
     @property
     def memory(self) -> int:

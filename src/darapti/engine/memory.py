@@ -1,12 +1,12 @@
-"""How the process holds its memory."""
+"""How the process holds its memory, and moves tensors to a device's."""
 
 import ctypes
 import gc
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -15,6 +15,20 @@ from darapti.errors import OutOfMemory
 
 _GLIBC = platform.libc_ver()[0] == "glibc"
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def to_device(values: Tensor | NDArray[np.generic], device: torch.device) -> Tensor:
+    """A copy that the host does not wait for. A plain one, or an index that lies on the host, stops
+    it until the GPU has done all that is queued."""
+    tensor = torch.as_tensor(values)
+    if tensor.is_cpu and device.type == "cuda":
+        tensor = tensor.contiguous().pin_memory()
+    return tensor.to(device, non_blocking=device.type not in ("cpu", "mps"))
+
+
+def take(tensor: Tensor, rows: Tensor | NDArray[np.int64]) -> Tensor:
+    """`tensor[rows]`, without waiting for the device."""
+    return tensor[to_device(rows, tensor.device)]
 
 
 def keep_freed_memory() -> None:
@@ -45,11 +59,3 @@ def release_memory() -> None:
     torch.cuda.empty_cache()
     if _GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def to_device(array: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
-    """A copy that does not wait for the work that a GPU has queued."""
-    tensor = torch.as_tensor(array)
-    if device.type == "cuda" and tensor.is_cpu:
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)

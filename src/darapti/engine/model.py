@@ -1,10 +1,11 @@
 """A loaded model, and the one forward pass that everything else is built on."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,9 @@ from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.hardware import Hardware
 from darapti.engine.layout import Cache, Layout
 from darapti.engine.linear import use_onednn
-from darapti.engine.memory import keep_freed_memory, memory_errors
+from darapti.engine.memory import keep_freed_memory, memory_errors, take, to_device
 from darapti.engine.parity import tree_is_exact
+from darapti.engine.precision import keep_positions_exact, tensor_cores
 from darapti.engine.rope import Rope
 from darapti.engine.sites import Site, Sites, in_order
 from darapti.engine.tree import Indices, Tokens
@@ -41,7 +43,8 @@ class Edit:
 class Model:
     module: Any
     spare_memory: int = 1 << 30
-    """Bytes that are left beside the weights."""
+    """Bytes that are left beside the weights, of those that were free."""
+    tf32: bool = False
     _packs: dict[int, bool] = field(default_factory=dict)
 
     @classmethod
@@ -57,6 +60,7 @@ class Model:
         """With a `random_seed`, the same architecture with untrained weights. With `merge`, an
         adapter is added into the weights, so that they can be trained and saved as one model."""
         hardware.require_fit(checkpoint)
+        hardware = hardware.free(checkpoint)
         if hardware.device == "cpu":
             keep_freed_memory()
         auto, dtype = checkpoint.auto, hardware.torch_dtype
@@ -83,7 +87,10 @@ class Model:
         weights = hardware.weight_bytes(checkpoint)
         prepack = hardware.device == "cpu" and weights < 0.3 * hardware.memory
         use_onednn(module.eval().requires_grad_(False), prepack=prepack)
-        return cls(module, int(0.9 * hardware.memory) - weights * (1 + prepack))
+        if tf32 := hardware.precision == "tf32":
+            keep_positions_exact(module)
+        spare = int(0.9 * hardware.memory) - weights * (1 + prepack)
+        return cls(module, max(spare, 1 << 28), tf32)
 
     @cached_property
     def sites(self) -> Sites:
@@ -138,7 +145,12 @@ class Model:
             self._packs[trial] = tree_is_exact(self, trial + trial // 4 + 6)
         return self._packs[trial]
 
-    @memory_errors()
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """The scope of a forward or backward pass."""
+        with memory_errors(), tensor_cores(self.tf32):
+            yield
+
     def run(
         self,
         layout: Layout,
@@ -148,28 +160,61 @@ class Model:
         edits: Sequence[Edit] = (),
     ) -> tuple[Tensor, dict[Site, Tensor]]:
         """One pass: float32 logits at some tokens, and activations at others, after any edits."""
-        device = self.module.device
+        device, reads = self.module.device, reads or {}
         as_tuples = bool(layout.start) and self._blocks_give_tuples
         self.rope.reset(self.module)
         marks, tokens = np.divmod(layout.tokens, MARK)
         arrays = {"input_ids": tokens, **layout.inputs}
-        inputs = {name: torch.as_tensor(array, device=device) for name, array in arrays.items()}
+        inputs = {name: to_device(array, device) for name, array in arrays.items()}
         found: dict[Site, Tensor] = {}
         logits: list[Tensor] = []
-        rows = torch.as_tensor(logits_at)  # An index on the CPU serves every device.
-        head = self.module.get_output_embeddings().register_forward_pre_hook(
-            lambda _, hidden: (rearrange(hidden[0], "... d_model -> 1 (...) d_model")[:, rows],)
-        )
-        attention = attending(self.module, layout.attention) if layout.attention else nullcontext()
-        with head, attention:
+        with self.computing(), ExitStack() as scope:
+            scope.enter_context(_given_only(self.module.get_output_embeddings(), logits_at))
+            if layout.attention:
+                scope.enter_context(attending(self.module, layout.attention))
+                scope.enter_context(self._last_mlp_where_read(layout, logits_at, reads, edits))
             if not (reads or edits or layout.start):
                 return self.module(**inputs, use_cache=False).logits[0].float(), found
             flat_marks = torch.as_tensor(marks.ravel())
             with self._traced.trace(**inputs, use_cache=False):
                 self._skip(layout, as_tuples)
-                self._visit(reads or {}, edits, flat_marks, found)
+                self._visit(reads, edits, flat_marks, found)
                 logits.append(self._traced.output.logits)
         return logits[0][0].float(), found
+
+    @cached_property
+    def _last_mlp(self) -> tuple[int, Any]:
+        """Its layer, and the module if there is one that takes the hidden states alone."""
+        layer = self.module.config.get_text_config().num_hidden_layers - 1
+        found = [m for name, m in self.module.named_modules() if name.endswith(f".{layer}.mlp")]
+        plain = len(found) == 1 and len(signature(found[0].forward).parameters) == 1
+        return layer, found[0] if plain else None
+
+    @contextmanager
+    def _last_mlp_where_read(
+        self,
+        layout: Layout,
+        logits_at: Indices,
+        reads: Mapping[Site, Indices],
+        edits: Sequence[Edit],
+    ) -> Iterator[None]:
+        """Nothing attends to what the last block gives, so the other tokens can go without."""
+        (layer, mlp), size = self._last_mlp, layout.tokens.size
+        last = {site: at for site, at in reads.items() if site.layer == layer}
+        rows = np.unique(np.concatenate([logits_at, *last.values()]) % size)
+        seen = any(e.site.layer == layer for e in edits) or any(".mlp" in s.path for s in last)
+        if mlp is None or seen or len(rows) > size // 2:
+            yield
+            return
+
+        def scatter(_: Any, __: Any, output: Any) -> Any:
+            some = output if isinstance(output, Tensor) else output[0]
+            every = some.new_zeros(1, size, some.shape[-1])
+            every = every.index_copy_(1, to_device(rows, some.device), some)
+            return every if some is output else (every, *output[1:])
+
+        with _given_only(mlp, rows), mlp.register_forward_hook(scatter, prepend=True):
+            yield
 
     def _skip(self, layout: Layout, as_tuples: bool) -> None:
         if layout.start:
@@ -200,7 +245,16 @@ class Model:
                     edited = tensor + (edited - tensor * site.scale) / site.scale
                 setattr(envoy, side, (edited, *served[1:]) if served is not tensor else edited)
             if site in reads:
-                found[site] = activations[torch.as_tensor(reads[site])]
+                found[site] = take(activations, reads[site])
+
+
+def _given_only(part: Any, rows: Indices) -> Any:
+    """A scope in which a module is given only these tokens."""
+
+    def select(_: Any, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return (take(rearrange(inputs[0], "... d_model -> (...) d_model"), rows)[None],)
+
+    return part.register_forward_pre_hook(select)
 
 
 def _spread(module: Any, hardware: Hardware) -> None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from darapti.engine.layout import Layout
+from darapti.engine.precision import TF32_EPSILON
 from darapti.errors import OutOfMemory
 from darapti.progress import note
 
@@ -78,9 +79,8 @@ def tree_is_exact(model: "Model", trunk: int) -> bool:
         cause = f"{type(objection).__name__}: {' '.join(str(objection).split())[:100]}"
     else:
         training = torch.is_autocast_enabled(model.module.device.type)
-        if error <= max(
-            1e-4, 2 * torch.finfo(torch.bfloat16 if training else model.module.dtype).eps
-        ):
+        step = torch.finfo(torch.bfloat16 if training else model.module.dtype).eps
+        if error <= max(1e-4, 2 * step, 2 * TF32_EPSILON * model.tf32):
             return True
         cause = "that would change its results"
     _tell(type(model.module).__name__, cause)

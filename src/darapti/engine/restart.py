@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from darapti.engine.attention import AttentionOptions
+from darapti.engine.memory import take
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.rope import Rope
 from darapti.engine.scoring import Query, Scores, score
@@ -57,8 +58,8 @@ class CleanPass:
         last.rope, last.length = model.rope, query.length
         self._paths = layout.paths
         self._residuals = [found[site] for site in entries]
-        prompt = torch.as_tensor(layout.paths[0][: len(query.tokens)])
-        self.activations = {site: found[site][prompt].cpu() for site in sites}
+        prompt = layout.paths[0][: len(query.tokens)]
+        self.activations = {site: take(found[site], prompt).cpu() for site in sites}
         """[position, ...]"""
 
     @property
@@ -83,7 +84,7 @@ class CleanPass:
             trunk = int(marked.min(initial=len(self.query.tokens) - 1))
             layout = _after(trunk, self._cache, layout)
         origins = origins[-layout.tokens.size :]
-        return replace(layout, start=(layer, self._residuals[layer][torch.as_tensor(origins)]))
+        return replace(layout, start=(layer, take(self._residuals[layer], origins)))
 
 
 def _after(trunk: int, cache: Cache, layout: Layout) -> Layout:

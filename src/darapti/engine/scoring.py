@@ -10,7 +10,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from darapti.engine.memory import memory_errors
+from darapti.engine.memory import memory_errors, take, to_device
 from darapti.engine.model import MARK, Edit, Layout, Model
 from darapti.engine.sites import Site
 from darapti.engine.tree import groups
@@ -107,16 +107,16 @@ def score_together(
         edits=edits,
     )
     row, target, slot = (
-        torch.as_tensor(indices, dtype=torch.long, device=logits.device)
-        for indices in (rows, targets, slots)
+        to_device(np.array(indices, np.int64), logits.device) for indices in (rows, targets, slots)
     )
     by_token = logits[row, target] - logits.logsumexp(-1)[row]
     if not by_token.isfinite().all():
         raise UserError("The model's logits are not finite. Try --dtype float32 or other weights.")
     by_string = logits.new_zeros(present.size).index_add(0, slot, by_token).view(shape)
-    absent = torch.as_tensor(~present, device=logits.device)
-    for tensor in found.values():
-        tensor[torch.as_tensor(read_at) < 0] = torch.nan
+    absent = to_device(~present, logits.device)
+    lacking = np.flatnonzero(np.array(read_at) < 0)
+    for tensor in found.values() if len(lacking) else ():
+        tensor.index_fill_(0, to_device(lacking, tensor.device), torch.nan)
     return Scores(
         by_string.masked_fill(absent, -torch.inf).logsumexp(-1),
         {
@@ -160,10 +160,10 @@ def score(
 
 def _joined(parts: Sequence[Scores], order: Sequence[int]) -> Scores:
     """`order` says which query each row of the parts belongs to. The parts are emptied."""
-    back, sites = torch.as_tensor(np.argsort(order)), list(parts[0].activations)
+    back, sites = np.argsort(order), list(parts[0].activations)
     return Scores(
-        torch.cat([part.log_probs for part in parts])[back],
-        {site: torch.cat([part.activations.pop(site) for part in parts])[back] for site in sites},
+        take(torch.cat([part.log_probs for part in parts]), back),
+        {s: take(torch.cat([part.activations.pop(s) for part in parts]), back) for s in sites},
     )
 
 

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from darapti.causal.interchange.rerun import Rerun
 from darapti.causal.interchange.swaps import Condition, Swap, margins, swapped
-from darapti.engine.memory import memory_errors
 from darapti.engine.sites import Site
 
 MAX_RANK = 8
@@ -63,7 +62,7 @@ def fit(
             [F.binary_cross_entropy_with_logits(own, batch.valid.to(own)) for own in after]
         )
         optimiser.zero_grad()
-        with memory_errors():
+        with batch.rerun.model.computing():
             losses.sum().backward()
         optimiser.step()
         history.append(losses.detach().cpu())

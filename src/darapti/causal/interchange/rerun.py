@@ -10,6 +10,7 @@ from einops import rearrange
 from torch import Tensor
 
 from darapti.engine.attention import AttentionOptions, additive, attend
+from darapti.engine.memory import take, to_device
 from darapti.engine.model import MARK, Cache, Edit, Layout, Model
 from darapti.engine.scoring import Query, score, score_together
 from darapti.engine.sites import Site
@@ -77,7 +78,7 @@ class Rerun:
             layout, origins = self._branches(layout, origins, live), origins[live]
         if not entry:
             return layout
-        residuals = self.activations[self._residuals[entry - 1]][torch.as_tensor(origins)]
+        residuals = take(self.activations[self._residuals[entry - 1]], origins)
         for edit in edits:
             residuals = edit.function(residuals, torch.as_tensor(layout.tokens.ravel() // MARK))
         return replace(layout, start=(entry, residuals))
@@ -120,7 +121,7 @@ class _BranchAttention:
     def __call__(
         self, layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions
     ) -> Tensor:
-        self.back = self.back.to(q.device)
+        self.back = to_device(self.back, q.device)
         mixed = []
         for tier in self.tiers:
             mask, nodes, trunks = tier.placed(options.window, v)
@@ -158,7 +159,7 @@ class _Tier:
         """The mask, the nodes and the trunks, on the device of `like`."""
         if (window, like.device) not in self._placed:
             visible = self.visible & (self.distances < window) if window else self.visible
-            indices = (torch.as_tensor(x, device=like.device) for x in (self.nodes, self.trunks))
+            indices = (to_device(x, like.device) for x in (self.nodes, self.trunks))
             mask = additive(torch.from_numpy(visible)[:, None], like)
             self._placed[window, like.device] = [mask, *indices]
         return self._placed[window, like.device]

@@ -10,6 +10,7 @@ from einops import einsum
 from torch import Tensor
 
 from darapti.causal.interchange.rerun import Rerun
+from darapti.engine.memory import take, to_device
 from darapti.engine.model import MARK, Edit
 from darapti.engine.scoring import Query
 from darapti.engine.sites import Site
@@ -88,10 +89,10 @@ def _interchange(
     marks: Tensor,
 ) -> Tensor:
     (rows,) = chosen[marks].nonzero(as_tuple=True)
-    base = own[rows].float()
-    change = clean[nodes[marks[rows]]].to(base) - base
+    base = take(own, rows).float()
+    change = take(clean, nodes[marks[rows]]).to(base) - base
     if bases:
-        read, written = (basis.to(base) for basis in bases)
+        read, written = (to_device(basis, own.device).float() for basis in bases)
         coordinates = einsum(change, read, "token feature, rank feature -> token rank")
         change = einsum(coordinates, written, "token rank, rank feature -> token feature")
-    return own.index_copy(0, rows.to(own.device), (base + change).to(own.dtype))
+    return own.index_copy(0, to_device(rows, own.device), (base + change).to(own.dtype))
