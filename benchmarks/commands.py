@@ -1,5 +1,6 @@
-"""Whole commands, from the shell and from Python, on a model too small to hide the rest."""
+"""Whole commands, from the shell and from Python, start-up and reports included."""
 
+import json
 import subprocess
 import sys
 import time
@@ -7,16 +8,19 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import psutil
 import transformers
+from setting import compared
 
 import darapti
 
 ARGUMENT = "All M are P. All M are S. So some S are P."
+PEER_SAMPLE = 192
 
 
-def shell(*arguments):
-    command = [sys.executable, "-m", "darapti", *map(str, arguments)]
+def shell(*arguments, program="darapti"):
+    command = [sys.executable, "-m", program, *map(str, arguments)]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         peak = _peak(process)
@@ -40,7 +44,10 @@ def python(verb, *arguments, **options):
 
 
 def commands(setting):
-    """One triplet, and `--triplets` in two languages: 200 is the full benchmark's size."""
+    """On a model too small to hide the rest.
+
+    One triplet, and `--triplets` in two languages: 200 is the full benchmark's size.
+    """
     folio, tokenizer = setting.folio.resolve(), setting.subject.chat.tokenizer
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1}
     config = transformers.LlamaConfig(vocab_size=len(tokenizer), num_hidden_layers=2, **sizes)
@@ -67,3 +74,49 @@ def commands(setting):
             "API report one": python(darapti.report, "one"),
             "rows": Path("many/responses.jsonl").read_bytes().count(b"\n"),
         }
+
+
+def harness(setting):
+    """`darapti evaluate` beside `lm_eval run`, which is given its prompts and label strings.
+
+    Past `PEER_SAMPLE` items, lm-eval's time is drawn on from two runs: of one item, and of those.
+    """
+    model = str(Path(setting.model).resolve()) if Path(setting.model).is_dir() else setting.model
+    asked = ("--forms", setting.forms, "--triplets", setting.triplets, "--prompt", setting.prompt)
+    asked += ("--languages", setting.language, "--dtype", setting.dtype, "--device", "cpu")
+    with TemporaryDirectory() as home, chdir(home):
+        ours = shell("evaluate", model, *asked, "--out", "run")["seconds"]
+        run = darapti.load("run")
+        rows, (labels,) = run.rows, run.manifest["labels"].values()
+        rows[["prompt"]].to_json("prompts.jsonl", orient="records", lines=True)
+        task = {
+            "task": "forms",
+            "dataset_path": "json",
+            "dataset_kwargs": {"data_files": {"test": "prompts.jsonl"}, "cache_dir": "cache"},
+            "test_split": "test",
+            "output_type": "multiple_choice",
+            "doc_to_text": "prompt",
+            "doc_to_choice": labels["valid"] + labels["invalid"],
+            "doc_to_target": 0,
+            "target_delimiter": "",
+            "metric_list": [{"metric": "acc"}],
+        }
+        Path("forms.yaml").write_text(json.dumps(task))
+
+        def peer(count):
+            given = ("--model_args", f"pretrained={model},dtype={setting.dtype}", "--device", "cpu")
+            given += ("--tasks", "forms.yaml", "--batch_size", 16, "--limit", count)
+            logged = ("--log_samples", "--output_path", f"peer{count}")
+            return shell("run", *given, *logged, program="lm_eval")["seconds"]
+
+        sampled = min(len(rows), PEER_SAMPLE)
+        theirs = peer(sampled)
+        if sampled < len(rows):
+            theirs += (theirs - peer(1)) / (sampled - 1) * (len(rows) - sampled)
+        error = 0
+        for line in next(Path(f"peer{sampled}").rglob("samples*")).read_text().splitlines():
+            sample, valid = json.loads(line), len(labels["valid"])
+            scores = np.array([float(score) for score, _ in sample["filtered_resps"]])
+            margin = np.logaddexp.reduce(scores[:valid]) - np.logaddexp.reduce(scores[valid:])
+            error = max(error, abs(margin - rows.margin[sample["doc_id"]]))
+    return compared("lm-eval", ours, theirs, len(rows), error, peer_sampled=sampled)

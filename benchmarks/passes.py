@@ -1,5 +1,6 @@
 """Scoring, capture, replay and generation. Our time includes making and tokenising prompts."""
 
+from contextlib import ExitStack
 from copy import deepcopy
 from itertools import groupby
 from os.path import commonprefix
@@ -201,3 +202,31 @@ def generate(setting):
     error = sum(a != b for a, b in zip(replies, expected, strict=True))
     tokens = sum(map(len, replies))
     return compared("transformers generate", ours, theirs, len(jobs), error, tokens=tokens)
+
+
+def precision(setting):
+    """How far margins move from float32's, in nats. TF32 is emulated: the factors of each linear
+    layer are cut to its 10 bits, to the nearest and toward zero, as a GPU may do either."""
+    subject = setting.subject
+    model, items = subject.model(), setting.options.build_items()
+    exact = _ours(subject, items).margins
+    layers = [layer for layer in model.module.modules() if isinstance(layer, torch.nn.Linear)]
+
+    def moved():
+        gaps = (_ours(subject, items).margins - exact).abs()
+        return {"max": float(gaps.max()), "mean": float(gaps.mean())}
+
+    found = {"count": len(items), "spread": float(exact.std())}
+    for name, half in {"tf32": 0x1000, "tf32_truncated": 0}.items():
+
+        def cut(tensor, half=half):
+            return ((tensor.view(torch.int32) + half) & ~0x1FFF).view(torch.float32)
+
+        with ExitStack() as hooks:
+            for layer in layers:  # Weights that were saved in half precision lose nothing.
+                layer.weight.copy_(cut(layer.weight))
+                hooks.enter_context(layer.register_forward_pre_hook(lambda _, x: cut(x[0])))
+            found[name] = moved()
+    subject.weights.dtype = "bfloat16"
+    del model, layers
+    return found | {"bfloat16": moved()}

@@ -13,10 +13,10 @@ import cyclopts
 import torch
 from calibration import calibration
 from causal import attribute, patch, steer
-from commands import commands
+from commands import commands, harness
 from interchange import interchange
 from notations import finetune, translate
-from passes import cache, capture, generate, replay, score, unshared
+from passes import cache, capture, generate, precision, replay, score, unshared
 from probing import memory, probe
 from setting import Setting
 from think import think
@@ -25,9 +25,9 @@ from tracing import trace
 BENCHMARKS = {
     job.__name__: job
     for jobs in (
-        (score, cache, unshared, capture, replay, generate, think),
+        (score, cache, precision, unshared, capture, replay, generate, think),
         (probe, memory, patch, attribute, steer, interchange, trace),
-        (translate, finetune, commands, calibration),
+        (translate, finetune, commands, harness, calibration),
     )
     for job in jobs
 }

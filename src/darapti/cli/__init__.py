@@ -1,5 +1,7 @@
 """The `darapti` command: a thin shell over the Python API."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -16,6 +18,11 @@ app.command(terms.app)  # The other modules add their commands as they are impor
 
 def main(words: Sequence[str] | None = None) -> None:
     """A user's mistake is one line on standard error, and a non-zero exit."""
+    if words is None:
+        # torch and transformers make a million lasting objects. To search those for garbage, as
+        # they are imported and again at the exit, takes seconds.
+        gc.set_threshold(10_000, 10, 100)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from darapti.engine.attention import attending
 from darapti.engine.checkpoint import Checkpoint
-from darapti.engine.hardware import Hardware
+from darapti.engine.hardware import Hardware, free_memory
 from darapti.engine.layout import Cache, Layout
 from darapti.engine.linear import use_onednn
 from darapti.engine.memory import keep_freed_memory, memory_errors, take, to_device
@@ -84,13 +84,17 @@ class Model:
                 module = auto.from_config(deepcopy(checkpoint.config), dtype=dtype)
             if hardware.shares:
                 _spread(module, hardware)
-        weights = hardware.weight_bytes(checkpoint)
-        prepack = hardware.device == "cpu" and weights < 0.3 * hardware.memory
+        weights, prepack = hardware.weight_bytes(checkpoint), False
+        left = hardware.memory - weights
+        if hardware.device == "cpu":
+            # Weights that are mapped from their file still count as free. A copy takes their place.
+            free = min(hardware.memory, free_memory("cpu"))
+            if prepack := weights < 0.55 * free:
+                left = free - weights
         use_onednn(module.eval().requires_grad_(False), prepack=prepack)
         if tf32 := hardware.precision == "tf32":
             keep_positions_exact(module)
-        spare = int(0.9 * hardware.memory) - weights * (1 + prepack)
-        return cls(module, max(spare, 1 << 28), tf32)
+        return cls(module, max(int(0.9 * left), 1 << 28), tf32)
 
     @cached_property
     def sites(self) -> Sites:

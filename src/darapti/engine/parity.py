@@ -90,6 +90,6 @@ def tree_is_exact(model: "Model", trunk: int) -> bool:
 @cache
 def _tell(architecture: str, cause: str) -> None:
     note(
-        f"{architecture} cannot share work between prompts ({cause}), so it is scored in plain "
-        "batches and writes one reply at a time, which is slower."
+        f"{architecture} cannot share work between prompts ({cause}), so it runs in plain batches, "
+        "which is slower."
     )
