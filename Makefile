@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 HOW ?= --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-check
 
 demo: $(VENV)/.installed
 	$(VENV)/bin/darapti finetune HuggingFaceTB/SmolLM2-135M --logic modern --plant 19 --out runs/demo/planted
@@ -16,6 +16,10 @@ lint: $(VENV)/.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+# In the environment that you have, since its torch is the one to check.
+gpu-check:
+	$(PYTHON) benchmarks/gpu_check.py $(OPTIONS)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -65,10 +65,14 @@ def attending(module: PreTrainedModel, attention: Attention) -> Iterator[None]:
     config = module.config.get_text_config()
     before, token = config._attn_implementation, _ACTIVE.set(attention)
     config._attn_implementation = "darapti"
+    # cuDNN's kernel makes a plan for each new shape, and ours change with every pass.
+    cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
     try:
         yield
     finally:
         config._attn_implementation = before
+        torch.backends.cuda.enable_cudnn_sdp(cudnn)
         _ACTIVE.reset(token)
 
 
