@@ -13,7 +13,7 @@ from darapti.stimuli.options import ItemOptions
 from darapti.stimuli.own_file import read_examples
 
 
-def _key_values(given: Mapping[str, object] | Sequence[str], option: str) -> dict[str, object]:
+def key_values(given: Mapping[str, object] | Sequence[str], option: str) -> dict[str, object]:
     """From KEY=VALUE texts. A value is read as JSON where it is that, and is text otherwise."""
     if isinstance(given, Mapping):
         return dict(given)
@@ -60,7 +60,7 @@ class ModelOptions(ItemOptions):
 
     @cached_property
     def template_options(self) -> dict[str, object]:
-        return _key_values(self.template_option, "template-option")
+        return key_values(self.template_option, "template-option")
 
     @cached_property
     def worked_examples(self) -> Sequence[tuple[Item, bool, str | None]]:
@@ -136,7 +136,7 @@ class Options(ModelOptions):
 
     @cached_property
     def server_options(self) -> dict[str, object]:
-        return _key_values(self.server_option, "server-option")
+        return key_values(self.server_option, "server-option")
 
     @property
     def sampling(self) -> dict[str, float]:

@@ -5,10 +5,12 @@ from pathlib import Path
 from darapti.results.base import Result
 from darapti.results.comparison import Comparison
 from darapti.rows import digest
+from darapti.runs.command import recorded
 from darapti.runs.folder import Folder
 from darapti.studies.comparing import require_comparable, save_comparison
 
 
+@recorded
 def compare(*runs: str | Path | Result, out: str | Path | None = None) -> Comparison:
     """Set runs side by side. No model is loaded."""
     folders = [Folder(Path(run)) for run in runs]

@@ -17,6 +17,7 @@ from darapti.runs.answers import (
     note_further_rows,
     require_some_answer,
 )
+from darapti.runs.command import recorded
 from darapti.runs.settings import held_run, settings
 
 
@@ -24,6 +25,7 @@ from darapti.runs.settings import held_run, settings
 def evaluate(model: str | Path, *, arguments: str | Path, **options: Any) -> Labelling: ...
 @overload
 def evaluate(model: str | Path, *, arguments: None = None, **options: Any) -> Evaluation: ...
+@recorded
 def evaluate(
     model: str | Path,
     *,

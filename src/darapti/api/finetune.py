@@ -10,6 +10,7 @@ from darapti.logic.propositions import LOGICS, Logic
 from darapti.logic.sef import RULES
 from darapti.options import ModelOptions
 from darapti.results.labelling import Labelling
+from darapti.runs.command import recorded
 from darapti.runs.settings import settings
 from darapti.stimuli.options import OF_THE_BENCHMARK
 from darapti.training.arguments import Schedule, finetune_arguments
@@ -21,6 +22,7 @@ from darapti.training.twins import Twin
 def finetune(model: str | Path, *, arguments: str | Path, **options: Any) -> Labelling: ...
 @overload
 def finetune(model: str | Path, *, arguments: None = None, **options: Any) -> Finetuning: ...
+@recorded
 def finetune(
     model: str | Path,
     *,

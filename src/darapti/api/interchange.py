@@ -10,10 +10,12 @@ from darapti.errors import UserError
 from darapti.probing.probed import Probed
 from darapti.results.base import Result
 from darapti.results.interchange import Interchange, Transplant
+from darapti.runs.command import recorded
 from darapti.runs.settings import local_like, settings
 from darapti.studies.steps import probe_for_interchange, run_interchange, run_transplant
 
 
+@recorded
 def interchange(
     model: str | Path,
     *,

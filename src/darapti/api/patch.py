@@ -11,9 +11,11 @@ from darapti.causal.patch_plan import PatchPlan
 from darapti.probing.records import HEADLINE
 from darapti.results.base import Result
 from darapti.results.causal import Patching
+from darapti.runs.command import recorded
 from darapti.studies.steps import run_patch
 
 
+@recorded
 def patch(
     model: str | Path,
     *,

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from darapti.results.probing import Probing
+from darapti.runs.command import recorded
 from darapti.studies.steps import plan_probe, run_probe
 
 
+@recorded
 def probe(
     model: str | Path,
     *,

@@ -7,11 +7,13 @@ from tempfile import TemporaryDirectory
 from darapti.errors import UserError
 from darapti.files import json_lines, write_whole
 from darapti.results.evaluation import Evaluation
+from darapti.runs.command import recorded
 from darapti.runs.folder import Folder
 from darapti.runs.scoring import Columns, Replies
 from darapti.stimuli.answers import read_answers
 
 
+@recorded
 def score(
     file: str | Path,
     *,

@@ -13,9 +13,11 @@ from darapti.probing.probed import Probed
 from darapti.probing.records import HEADLINE
 from darapti.results.base import Result
 from darapti.results.causal import Steering
+from darapti.runs.command import recorded
 from darapti.studies.steps import run_steer
 
 
+@recorded
 def steer(
     model: str | Path,
     *,

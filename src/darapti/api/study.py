@@ -8,6 +8,7 @@ from typing import Any
 from darapti.asking.costs import Costs
 from darapti.probing.plan import Plan
 from darapti.results.comparison import Comparison
+from darapti.runs.command import recorded
 from darapti.runs.folder import Folder, slug
 from darapti.studies.causal_tests import CausalTests, Studied
 from darapti.studies.comparing import save_comparison
@@ -15,6 +16,7 @@ from darapti.studies.plan import plan_study, study_identity
 from darapti.studies.steps import run_probe
 
 
+@recorded
 def study(
     *models: str | Path,
     out: str | Path | None = None,

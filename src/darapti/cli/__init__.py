@@ -12,6 +12,7 @@ from cyclopts import CycloptsError
 from darapti.cli import arguments, behaviour, causal, interchange, probing, terms, tracing, training  # noqa: F401
 from darapti.cli.shared import app
 from darapti.errors import UserError
+from darapti.runs import command
 
 app.command(terms.app)  # The other modules add their commands as they are imported.
 
@@ -26,7 +27,8 @@ def main(words: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(words, exit_on_error=False, print_error=False, result_action="return_value")
+        with command.running(sys.argv[1:] if words is None else words):
+            app(words, exit_on_error=False, print_error=False, result_action="return_value")
     except (UserError, CycloptsError) as error:
         _fail(str(error), 2)
     except BrokenPipeError:  # As in `darapti items | head`.

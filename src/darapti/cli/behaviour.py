@@ -105,16 +105,20 @@ def compare(*runs: Path, output: Output = OUTPUT) -> None:
 
 
 @app.command(sort_key=6)
-def report(run: Path, /, *others: Path, json: bool = False) -> None:
+def report(
+    run: Path, /, *others: Path, paper: bool = False, width: float | None = None, json: bool = False
+) -> None:
     """Redraw tables, figures and the page from saved rows, with no model.
 
     Args:
         run: A run folder.
         others: More of them.
+        paper: Also write paper/: the figures as PDF, the methods, and a LaTeX document of it all.
+        width: Of those figures, in inches. By default 3.25, one column of two.
         json: Print each result alone, as a line of JSON.
     """
     for folder in (run, *others):
-        show(darapti.report(folder), json)
+        show(darapti.report(folder, paper=paper, width=width), json)
 
 
 @app.command(sort_key=7)

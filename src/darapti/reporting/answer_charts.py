@@ -1,14 +1,21 @@
 """The figures of one run's answers."""
 
-import textwrap
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from darapti.behaviour.kinds import CASES, KINDS, kind_of
-from darapti.reporting.drawing import COLOURS, GREY, coloured, floats, legend_below, panels
+from darapti.reporting.drawing import (
+    COLOURS,
+    GREY,
+    coloured,
+    floats,
+    inches,
+    legend_below,
+    panels,
+    wrapped,
+)
 from darapti.reporting.sections import Data, number
 from darapti.resampling import ratio
 from darapti.stimuli.crossed import FOILS, LINKS
@@ -32,7 +39,7 @@ def _shade(ax: Axes, shares: np.ndarray) -> None:
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
     for (y, x), share in np.ndenumerate(shares):
         colour = "white" if share > 55 else "black"
-        ax.text(x, y, number(share, 0), ha="center", va="center", color=colour, size=8)
+        ax.text(x, y, number(share, 0), ha="center", va="center", color=colour, size="small")
     ax.spines[:].set_visible(False)
 
 
@@ -71,15 +78,26 @@ def import_effect(summary: Data) -> Figure:
         for chain in ("intact", "broken")
         for side in ("subject's side", "other side")
     ]
-    right.set_xticks(range(len(CASES)), sides, size=8)
+    right.set_xticks(range(len(CASES)), sides, size="small")
     right.set(
         title="accepted (%)", ylabel="link", xlabel="the chain, and the side of the asserted term"
     )
     return figure
 
 
+def percentages(shares: Data) -> Figure:
+    figure, (ax,) = panels(1, height=0.8 + 0.3 * len(shares))
+    values = [share["percent"] for share in shares.values()]
+    errors = _errors(values, [share["interval"] for share in shares.values()])
+    places = range(len(shares))
+    ax.errorbar(values, places, xerr=errors, fmt="o", color=COLOURS[0], capsize=3, clip_on=False)
+    ax.set_yticks(places, [wrapped(f"{name} ({s['items']:,})") for name, s in shares.items()])
+    ax.set(xlabel="percent of verdicts", xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5))
+    return figure
+
+
 def ranking(rules: list[Data]) -> Figure:
-    names = [textwrap.fill(rule["name"], 48) for rule in rules]
+    names = [wrapped(rule["name"]) for rule in rules]
     pitch = max(0.26, *(0.15 * len(name.splitlines()) for name in names))
     figure, (ax,) = panels(1, height=1.1 + pitch * len(rules))
     for source, (label, colour) in _SOURCES.items():
@@ -89,10 +107,21 @@ def ranking(rules: list[Data]) -> Figure:
             ax.barh(places, values, 0.7, xerr=errors, color=colour, label=label)
     for place, rule in enumerate(rules):
         ax.text(1, place, number(rule["agreement"], 0), va="center", color="white", weight="bold")
-    ax.set_yticks(range(len(rules)), names, size=8)
+    ax.set_yticks(range(len(rules)), names, size="small")
     ax.set(xlabel="verdicts predicted (%)", xlim=(0, 100), ylim=(len(rules) - 0.5, -0.5))
     legend_below(figure)
     return figure
+
+
+def _within(strip: dict[str, list[str]], most: int) -> list[dict[str, list[str]]]:
+    """The strip, or if it is too long, each of its groups in even lengths."""
+    if sum(map(len, strip.values())) <= most:
+        return [strip]
+    return [
+        {kind: part.tolist()}
+        for kind, group in strip.items()
+        for part in np.array_split(group, -(-len(group) // most))
+    ]
 
 
 def forms_map(cells: Data) -> Figure:
@@ -103,14 +132,13 @@ def forms_map(cells: Data) -> Figure:
             by_kind[kind_of(str(form), term)].append(pattern)
     lines = [("valid", "contested"), ("control", "matched"), ("right", "wrong"), ("decoy",)]
     strips = [{kind: by_kind[kind] for kind in line if by_kind[kind]} for line in lines]
-    strips += [
-        {"invalid": by_kind["invalid"][i : i + 27]} for i in range(0, len(by_kind["invalid"]), 27)
-    ]
-    single = sorted(asked.difference(*by_kind.values()))
-    strips += [{"one-premise": single[i : i + 28]} for i in range(0, len(single), 28)]
+    strips += [{"invalid": by_kind["invalid"]}]
+    strips += [{"one-premise": sorted(asked.difference(*by_kind.values()))}]
+    most = max(8, round(3.5 * inches(10)) - 3)
+    strips = [part for strip in strips for part in _within(strip, most)]
     strips = [strip for strip in strips if any(strip.values())]
     figure, axes = panels(max(1, len(strips)), columns=1, height=1.15 + 0.24 * len(cells))
-    figure.set_figwidth(10)
+    figure.set_figwidth(inches(10))
     width = max((sum(map(len, strip.values())) for strip in strips), default=0)
     for ax, strip in zip(axes, strips, strict=False):
         patterns = [pattern for group in strip.values() for pattern in group]
@@ -129,7 +157,7 @@ def forms_map(cells: Data) -> Figure:
             )
             ax.axvline(start, color="black", linewidth=1.5)
             start += len(group)
-        ax.set_xticks(range(len(patterns)), patterns, rotation=50, ha="right", size=8)
+        ax.set_xticks(range(len(patterns)), patterns, rotation=50, ha="right", size="small")
         ax.set_yticks(range(len(cells)), cells)
-        ax.set_xlim(-0.5, max(width, 16) - 0.5)
+        ax.set_xlim(-0.5, max(width, most // 2) - 0.5)
     return figure

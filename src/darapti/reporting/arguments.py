@@ -5,30 +5,28 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.resources import files
 
-import numpy as np
-from matplotlib.figure import Figure
-
-from darapti.arguments.files import LABELS
 from darapti.arguments.metrics import VIEWS
 from darapti.asking.answering import ENOUGH
 from darapti.logic.notations import losses
 from darapti.logic.sef import CATEGORIES
-from darapti.reporting.drawing import COLOURS, GREY, coloured, legend_below, panels
+from darapti.reporting import argument_charts
+from darapti.reporting.argument_charts import ROWS, Named
 from darapti.reporting.sections import (
+    UNTESTED,
     Chart,
     Data,
+    Overview,
     Section,
     Table,
     browsable,
     counted,
     estimate,
+    filled,
     number,
 )
+from darapti.reporting.support import FEW_LABELS
 from darapti.resampling import excludes_zero
 
-Named = Sequence[tuple[str, Data]]
-"""Each condition's label and figures."""
-_ROWS = {"all": "all", "supported": "supported by formulas"}
 _LEAST_STORIES = 10
 
 
@@ -43,23 +41,78 @@ def section(runs: Sequence[Data], changes: Sequence[Data], rows: Sequence[Data] 
     scored = [(label, found) for label, found in said if found["all"]]
     trained = [run for run in runs if "training" in run["manifest"]]
     parts: list[Table | Chart] = [
-        *([Chart("f1", _F1_CAPTION, partial(_scores_chart, scored))] if scored else []),
+        *([Chart("f1", _F1_CAPTION, partial(argument_charts.scores, scored))] if scored else []),
         Table("scores", _SCORES_CAPTION, list(_scores(scored))),
         Table("changes", _CHANGES_CAPTION, list(_changes(runs, changes)) if said == named else []),
         Table("published", _PUBLISHED_CAPTION, list(_published(trained))),
         Table("accuracy", "Accuracy by label and by SEF category (rows).", list(_accuracy(scored))),
-        *([Chart("confusion", _CONFUSION_CAPTION, partial(_confusion, scored))] if scored else []),
+        *(
+            [Chart("confusion", _CONFUSION_CAPTION, partial(argument_charts.confusion, scored))]
+            if scored
+            else []
+        ),
         Table("belief-bias", _BELIEF_CAPTION, list(_belief_bias(scored))),
         Table("logics", _LOGICS_CAPTION, list(_logics(said))),
         Table("cost", "Means for one argument. Time leaves out loading.", list(_cost(named))),
-        *([Chart("epochs", _EPOCHS_CAPTION, partial(_epochs, trained))] if trained else []),
+        *(
+            [Chart("epochs", _EPOCHS_CAPTION, partial(argument_charts.epochs, trained))]
+            if trained
+            else []
+        ),
         Table("inputs", _INPUTS_CAPTION, list(_inputs(trained))),
         Table("left-out", "Rows that were not asked, and why.", _left_out(runs)),
     ]
     findings = [_finding(label, found, len(scored)) for label, found in named]
     findings += filter(None, map(_caveats, runs))
     tested = [row for row in rows if row.get("split", "test") == "test"]
-    return Section("Arguments", findings, parts, browsable(tested, _place))
+    overview = _overview(runs, named, len(scored))
+    return Section("Arguments", findings, parts, browsable(tested, _place), overview)
+
+
+def _beats_chance(found: Data, tests: int) -> bool | None:
+    """None if there is too little to tell."""
+    every = found["all"]
+    if _unsaid(found) or not every or every["stories"] < _LEAST_STORIES:
+        return None
+    interval = every["intervals"]["above_chance"]
+    return every["above_chance"] > 0 and excludes_zero(interval, every["stories"], tests)
+
+
+def _overview(runs: Sequence[Data], named: Named, tests: int) -> Overview:
+    rows, beats = [], [_beats_chance(found, tests) for _, found in named]
+    for (label, found), beaten in zip(named, beats, strict=True):
+        every, said = found["all"], not _unsaid(found)
+        task = {True: "yes", False: "not shown", None: "cannot tell"}[beaten]
+        rows.append(
+            {
+                "Condition": label,
+                "Does the task": task if said else "no verdicts",
+                "Macro F1": _figure(every, "macro_f1") if said and every else UNTESTED,
+                "Chance": number(every["chance_f1"], 3) if said and every else UNTESTED,
+                "Commonest answer": max(found["answers"], key=found["answers"].get)
+                if said and found["answers"]
+                else UNTESTED,
+            }
+        )
+    who = runs[0]["name"] if len(runs) == 1 else "The models"
+    above, labels = beats.count(True), "True, False or Unknown"
+    if all(_unsaid(found) for _, found in named):
+        sentence = f"{who} gave no verdicts, so there is no finding."
+    elif all(beaten is None for beaten in beats):
+        sentence = f"{who} labelled arguments {labels}, too few of them to test against chance."
+    else:
+        where = f" in {above or 'any'} of {len(named)} conditions" if len(named) > 1 else ""
+        verb = "labelled" if above else "could not be shown to label"
+        sentence = f"{who} {verb} the arguments {labels} better than chance{where}."
+    cautions = [FEW_LABELS] if any(_unsaid(found) for _, found in named) else []
+    if left_out := len(_left_out(runs)):
+        cautions.append(f"{counted(left_out, 'row')} had to be left out.")
+    if any(part["cut"] for run in runs for part in run["details"].get("splits", {}).values()):
+        cautions.append("Some inputs were cut short.")
+    if any(run["details"].get("unknown") for run in runs):
+        cautions.append("Some inputs hold symbols that the tokenizer does not know.")
+    key = {"Does the task": "beats chance", "Chance": "its answers, shuffled"}
+    return Overview(sentence, filled(rows), key, cautions, "f1")
 
 
 def _condition(found: Data) -> str:
@@ -115,9 +168,7 @@ def _finding(label: str, found: Data, tests: int) -> str:
     stories, allowing = every["stories"], f", allowing for {tests} conditions" * (tests > 1)
     if stories < _LEAST_STORIES:
         text += f". Under {_LEAST_STORIES} stories are too few to tell that from chance."
-    elif every["above_chance"] > 0 and excludes_zero(
-        every["intervals"]["above_chance"], stories, tests
-    ):
+    elif _beats_chance(found, tests):
         text += f". That is above {chance}{allowing}."
     else:
         text += f". That is not shown to beat {chance}{allowing}; they are {answers}."
@@ -180,7 +231,7 @@ def _scores(named: Named) -> Iterator[Data]:
         for view, summary in ((view, found[view]) for view in VIEWS if found[view]):
             yield {
                 "Condition": label,
-                "Rows": f"{summary['rows']:,}, {_ROWS[view]}",
+                "Rows": f"{summary['rows']:,}, {ROWS[view]}",
                 "Macro F1": _figure(summary, "macro_f1"),
                 "Accuracy": _figure(summary, "accuracy"),
                 "Shuffled": number(summary["chance_f1"], 3),
@@ -299,55 +350,3 @@ def _inputs(trained: Sequence[Data]) -> Iterator[Data]:
 def _left_out(runs: Sequence[Data]) -> list[Data]:
     reasons = dict.fromkeys(reason for run in runs for reason in run["details"]["left_out"])
     return [{"Row": reason} for reason in reasons]
-
-
-def _scores_chart(named: Named) -> Figure:
-    height = 1.5 + 0.32 * len(named)
-    figure, axes = panels(2, height=height, sharex=True, sharey=True)
-    for ax, view in zip(axes, VIEWS, strict=True):
-        for y, (_, found) in enumerate(named):
-            if summary := found[view]:
-                ax.plot(
-                    summary["intervals"]["macro_f1"] or [],
-                    [y, y][: 2 * (summary["stories"] > 1)],
-                    color=COLOURS[0],
-                )
-                ax.plot(summary["macro_f1"], y, "o", color=COLOURS[0], label="macro F1")
-                ax.plot(
-                    summary["chance_f1"], y, "x", color=COLOURS[1], label="its answers, shuffled"
-                )
-                constant = summary["constant"]["macro_f1"]
-                ax.plot(constant, y, "|", color=GREY, markersize=12, label="a constant answer")
-        ax.set(title=f"Rows: {_ROWS[view]}", xlabel="macro F1", xlim=(0, 1))
-    axes[0].set_yticks(range(len(named)), [label for label, _ in named])
-    axes[0].set_ylim(len(named) - 0.5, -0.5)
-    legend_below(figure)
-    return figure
-
-
-def _confusion(named: Named) -> Figure:
-    figure, axes = panels(len(named), height=2.3)
-    figure.set_figwidth(min(10, 3.6 * len(named)))
-    for ax, (label, found) in zip(axes, named, strict=True):
-        counts = np.array(found["all"]["confusion"])
-        shares = counts / np.maximum(1, counts.sum(1, keepdims=True))
-        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for (y, x), count in np.ndenumerate(counts):
-            colour = "white" if shares[y, x] > 0.55 else "black"
-            ax.text(x, y, count, ha="center", va="center", color=colour)
-        ax.set_xticks(range(4), [*LABELS, "none"], size=8)
-        ax.set_yticks(range(3), LABELS, size=8)
-        ax.set(xlabel="answer", ylabel="label")
-        ax.set_title(label.replace(", ", ",\n", len(label) > 36), size=9)
-    return figure
-
-
-def _epochs(trained: Sequence[Data]) -> Figure:
-    figure, (ax,) = panels(1)
-    for run, colour in zip(trained, coloured(range(len(trained))).values(), strict=True):
-        points = [(point["epoch"], point["macro_f1"]) for point in run["metrics"]["validation"]]
-        ax.plot(*zip(*points, strict=True), "o-", color=colour, label=run["name"])
-    ax.set(xlabel="epoch", ylabel="macro F1", ylim=(0, None))
-    ax.xaxis.get_major_locator().set_params(integer=True)
-    legend_below(figure, 3)
-    return figure

@@ -7,7 +7,7 @@ from darapti.behaviour.answers import cell_of
 from darapti.behaviour.kinds import family_of
 from darapti.behaviour.metrics import PAPER
 from darapti.behaviour.rungs import RUNGS
-from darapti.reporting import answer_charts, own_items, verdicts
+from darapti.reporting import answer_charts, methods, own_items, verdicts
 from darapti.reporting.sections import Chart, Data, Section, Table, browsable, estimate, number
 from darapti.reporting.verdicts import figure_of, has_verdicts
 from darapti.stimuli.syllogisms import pattern_name
@@ -99,7 +99,11 @@ def section(name: str, metrics: Data, rows: Sequence[Data], manifest: Data) -> S
         findings = [verdicts.no_verdicts(name, overall)]
     elif "own" in metrics:
         findings = own_items.findings(name, metrics)
-        parts = [*own_items.tables(metrics["own"]), *_rules(overall)]
+        parts = [
+            own_items.chart(metrics["own"]),
+            *own_items.tables(metrics["own"]),
+            *_rules(overall),
+        ]
     else:
         findings = verdicts.findings(name, metrics)
         parts = [*_import_effect(overall), *_rules(overall), *_by_cell(metrics), _rungs(overall)]
@@ -107,14 +111,15 @@ def section(name: str, metrics: Data, rows: Sequence[Data], manifest: Data) -> S
         text, table = own_items.disagreements(metrics["own"])
         findings, parts = [*findings, text], [*parts, table]
     findings = [text for text in (*findings, verdicts.conditions(overall, manifest)) if text]
-    return Section(f"{name}: answers", findings, parts, browsable(rows, _place))
+    replies = browsable(rows, _place)
+    return Section(f"{name}: answers", findings, parts, replies, methods=methods.answers(metrics))
 
 
 def _import_effect(overall: Data) -> list[Chart]:
     caption = (
-        "Left: how far a verdict turns on whether the conclusion's subject is known to exist, "
+        "First: how far a verdict turns on whether the conclusion's subject is known to exist, "
         "beyond what the same words do with each foil, with 95% intervals over triplets and "
-        "schemas. Right: the crossed items behind that. Modern logic accepts the boxed cell "
+        "schemas. Second: the crossed items behind that. Modern logic accepts the boxed cell "
         "alone. Traditional logic accepts every intact chain, and gives a denial no label."
     )
     draw = partial(answer_charts.import_effect, overall)

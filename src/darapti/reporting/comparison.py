@@ -204,7 +204,7 @@ def _acceptance(runs: Sequence[Data]) -> Figure:
         places = [k - 0.4 + width * (i + 0.5) for k in range(len(asked))]
         errors = abs(bounds.reshape(-1, 2).T - shares)
         bars = ax.bar(places, shares, width, yerr=errors, color=colour, label=runs[i]["name"])
-        ax.bar_label(bars, [number(share, 0) for share in shares], size=7, padding=1)
+        ax.bar_label(bars, [number(share, 0) for share in shares], size="small", padding=1)
     ax.set_xticks(range(len(asked)), [KINDS[kind].replace(" + ", "\n+ ") for kind in asked])
     ax.set(ylabel="accepted (%)", ylim=(0, 108))
     legend_below(figure, 2)

@@ -12,6 +12,7 @@ from darapti.probing.records import (
     HEADLINE,
     Compared,
     ContrastResult,
+    Likeness,
     Pair,
     chosen_place,
     scanned,
@@ -89,14 +90,18 @@ def _reference(pair: Pair, results: _Results) -> ContrastResult:
     return max(own, key=lambda result: result["found"])
 
 
+def likeness(pair: Pair, results: _Results) -> Likeness | None:
+    place = chosen_place(_reference(pair, results))
+    return next((curve for curve in pair["curves"] if Place.of(curve) == place), None)
+
+
 def _agreement(pair: Pair, results: _Results) -> str | None:
     """Said of the headline, of `existence` and of a user's contrasts, where one was found."""
     one, other, contrast = pair["one"], pair["other"], pair["contrast"]
     reference = _reference(pair, results)
     if not reference["found"] or not (contrast in (HEADLINE, "existence") or reference.get("own")):
         return None
-    place = chosen_place(reference)
-    at = next((curve for curve in pair["curves"] if Place.of(curve) == place), None)
+    place, at = chosen_place(reference), likeness(pair, results)
     if at is None or at["cosine"] is None or at["ceiling"] is None:
         return f"For `{contrast}`, {one} and {other} cannot be compared at {place}."
     having = [name for name in (one, other) if results[name][contrast]["found"]]
@@ -158,7 +163,7 @@ def _cosines(pairs: Sequence[Pair], results: _Results) -> Figure:
         for name, (colour, style, label) in styles.items():
             ax.plot(table.index, floats(table[name]), style, color=colour, label=label)
         title = f"{pair['contrast']}, {position} token\n{pair['one']}\nand {pair['other']}"
-        ax.set_title(title, size=9)
+        ax.set_title(title)
         layer_axis(ax)
     for ax in axes[::2]:
         ax.set_ylabel("similarity")

@@ -6,8 +6,22 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from darapti.causal.interchange import verdict as rule
-from darapti.reporting import drawing
-from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
+from darapti.reporting import drawing, methods, support
+from darapti.reporting.checkpoints import OBSTACLES, place_cell, used_cell
+from darapti.reporting.overview import KEY
+from darapti.reporting.sections import (
+    UNTESTED,
+    Chart,
+    Data,
+    Overview,
+    Section,
+    Table,
+    counted,
+    estimate,
+    filled,
+    listing,
+    number,
+)
 
 _RATES = {"rescued": "rescued", "removed": "removed", "broken_accepted": "broken accepted"}
 # The curves often coincide, so each marker leaves the others in sight.
@@ -41,6 +55,11 @@ _TOKENS = {
     "existence-premise": "the existence premise",
     "subject-onward": "every token from the subject on",
 }
+_TEST_CAPTION = (
+    "Each group of bars swaps one direction between two items, at the token and layer under it. "
+    "A direction that is used rescues and removes verdicts, and lets no broken chain through; "
+    "directions for validity, for the answer or at random cannot do all three."
+)
 
 
 def section(manifest: Data, metrics: Data) -> Section:
@@ -52,7 +71,7 @@ def section(manifest: Data, metrics: Data) -> Section:
         parts.append(Table("interchange", caption, [*map(_row, metrics["tests"])]))
     if metrics["curves"]:
         parts += [
-            Chart("interchange-test", caption, partial(_bars, metrics)),
+            Chart("interchange-test", f"{_TEST_CAPTION} {caption}", partial(_bars, metrics)),
             Chart(
                 "interchange-by-layer",
                 "The sweep that chose the place, on a few validation items. Dots are single "
@@ -67,7 +86,56 @@ def section(manifest: Data, metrics: Data) -> Section:
                 [*map(_row, metrics["finalists"])],
             ),
         ]
-    return Section(f"Interchange: {manifest['target_name']}", findings, parts)
+    whose = "" if _is_own(manifest) else f", with the direction of {manifest['source_name']}"
+    return Section(
+        f"Interchange: {manifest['target_name']}{whose}",
+        findings,
+        parts,
+        overview=_overview(manifest, metrics),
+        methods=methods.interchange(manifest, metrics),
+    )
+
+
+def _is_own(manifest: Data) -> bool:
+    same_weights = manifest["source_revision"] == manifest["revision"]
+    return same_weights and manifest["source_name"] == manifest["target_name"]
+
+
+def _overview(manifest: Data, metrics: Data) -> Overview:
+    name, cause = manifest["target_name"], metrics["cause"]
+    variable = f"`{manifest['contrast']}`"
+    if manifest["unit"] == "schema":
+        variable = "whether the subject exists, the variable behind existential import"
+    if metrics["used"]:
+        sentence = f"{name} uses {variable}: swapping it between items makes the verdict follow."
+    else:
+        why = metrics["reason"].partition(". ")[0]
+        sentence = f"{name} is not shown to use {variable}: {why}."
+    judged = cause not in OBSTACLES
+    row = {
+        "Checkpoint": name + (" (control)" if manifest.get("plant") else ""),
+        "Does the task": {"no-verdicts": "no verdicts", "no-task": "no"}.get(cause, "yes"),
+        "Represented": ("yes" if manifest["found"] else "not found")
+        if _is_own(manifest)
+        else UNTESTED,
+        "Used": used_cell(metrics),
+        "Where": place_cell(metrics) if metrics["used"] else UNTESTED,
+        **{
+            title.capitalize(): f"{number(metrics[rate], 0)}%" if judged else UNTESTED
+            for rate, title in _RATES.items()
+        },
+    }
+    doubts = {
+        support.FEW_LABELS: cause == "no-verdicts",
+        f"The direction is that of {manifest['source_name']}.": not _is_own(manifest),
+        "That holds of a subspace learned by DAS, and not of the probe's direction.": (
+            metrics["used"] and "probe" not in metrics["passed"]
+        ),
+    }
+    key = KEY | {"Rescued": "turned valid", "Removed": "turned invalid"}
+    key |= {"Broken accepted": "should stay 0"}
+    cautions = [*support.planted(manifest), *(text for text, holds in doubts.items() if holds)]
+    return Overview(sentence, filled([row]), key, cautions, "interchange-test")
 
 
 def _headline(manifest: Data, metrics: Data) -> str:
@@ -109,7 +177,7 @@ def _evidence(manifest: Data, metrics: Data) -> list[str]:
     accepted = [
         f"{_percent(baseline[k])} of {name}" for k, name in kinds.items() if baseline[k]["count"]
     ]
-    own = f"Unswapped, it accepts {_and(accepted)}."
+    own = f"Unswapped, it accepts {listing(accepted)}."
     if metrics["cause"] in ("no-task", "ignored"):
         return [f"{own} Only the probe's own place was tried."] if not metrics["curves"] else [own]
     swaps = [_swap(test) for test in metrics["tests"] if test["method"] in ("probe", "das")]
@@ -138,11 +206,9 @@ def _swap(test: Data) -> str:
         for name, clause in _CLAUSES.items()
         if (rate := test[name])["count"]
     ]
-    return f"Swapping {_method(test)} {_place(test)} {_and(clauses) or 'had no trial that counts'}."
-
-
-def _and(parts: Sequence[str]) -> str:
-    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
+    return (
+        f"Swapping {_method(test)} {_place(test)} {listing(clauses) or 'had no trial that counts'}."
+    )
 
 
 def _rivals(tests: Sequence[Data]) -> str:
@@ -153,7 +219,7 @@ def _rivals(tests: Sequence[Data]) -> str:
             leak = best["broken_accepted"]
             but = f" (letting {_percent(leak)} through)" if leak["percent"] >= rule.LEAK else ""
             clauses.append(f"{name} rescued {_percent(best['rescued'])}{but}")
-    return f"By comparison, {_and(clauses)}." if clauses else ""
+    return f"By comparison, {listing(clauses)}." if clauses else ""
 
 
 def _patched(curves: Sequence[Data]) -> str:
@@ -229,7 +295,7 @@ def _bars(metrics: Data) -> Figure:
         for x, rate in drawn:
             low, high = rate["interval"] or [rate["percent"]] * 2
             axes.plot([x, x], [low, high], color="black", linewidth=0.8)
-            axes.text(x, high + 2, f"{rate['percent']:.0f}", ha="center", fontsize=8)
+            axes.text(x, high + 2, f"{rate['percent']:.0f}", ha="center", size="small")
     names = [
         f"{_short(test)}\n{test['position']}\n{_layers(test['layer'], test['last_layer'])}"
         for test in tests
@@ -264,6 +330,6 @@ def _by_layer(metrics: Data, positions: Sequence[str]) -> Figure:
         axes.set(title=f"{_short(points[0])}: {position}", ylim=(-5, 105))
         axes.tick_params(labelbottom=True)
         drawing.layer_axis(axes)
-    figure.supylabel("% of verdicts changed", fontsize=9)
+    figure.supylabel("% of verdicts changed", size="medium")
     drawing.legend_below(figure)
     return figure

@@ -1,7 +1,10 @@
 """What a run on a user's own items shows."""
 
+from functools import partial
+
 from darapti.logic.propositions import LOGICS
-from darapti.reporting.sections import Data, Table, counted, estimate
+from darapti.reporting.answer_charts import percentages
+from darapti.reporting.sections import Chart, Data, Table, counted, estimate
 from darapti.reporting.verdicts import best_account, figure_of, percent
 
 _STANDARDS = {
@@ -18,6 +21,14 @@ def _percent(share: Data) -> str:
 
 def _cell(share: Data, *, signed: bool = False) -> str:
     return estimate(share["percent"], share["interval"], signed=signed)
+
+
+def clause(own: Data) -> str:
+    """What follows a model's name in the one sentence."""
+    text = f"calls {own['accepted']['percent']:.0f}% of your arguments valid"
+    if (contested := own["contested"])["items"]:
+        text += f", and {contested['percent']:.0f}% of those that need existential import"
+    return text
 
 
 def findings(name: str, metrics: Data) -> list[str]:
@@ -69,6 +80,16 @@ def disagreements(own: Data) -> tuple[str, Table]:
     ]
     table = Table("disagreements", "Items whose label is not that of both logics.", rows)
     return (text if listed else ""), table
+
+
+def chart(own: Data) -> Chart:
+    shares = {"accepted: all": own["accepted"], "accepted: needs import": own["contested"]}
+    for column, by in own["columns"].items():
+        shares |= {f"accepted: {column} {side}": by["accepted"][side] for side in ("true", "false")}
+    shares |= {f"right by {_STANDARDS[name]}": share for name, share in own["accuracy"].items()}
+    asked = {name: share for name, share in shares.items() if share["items"]}
+    caption = "Its verdicts on your items, with 95% intervals over groups."
+    return Chart("own-items", caption, partial(percentages, asked))
 
 
 def tables(own: Data) -> list[Table]:

@@ -4,19 +4,27 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
-
-import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
+from statistics import fmean
 
 from darapti.causal.effects import DIRECTIONS, LEAST_GAP, LEAST_STEP
 from darapti.causal.records import COMMON_SUFFIX, Cell, Effect, PatchingMetrics
-from darapti.reporting import drawing
-from darapti.reporting.drawing import COLOURS, floats, layer_axis, legend_below, panels
-from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
-from darapti.reporting.support import caveats, unsupported
+from darapti.reporting import methods, patch_charts
+from darapti.reporting.patch_charts import COLUMNS
+from darapti.reporting.sections import (
+    UNTESTED,
+    Chart,
+    Data,
+    Overview,
+    Section,
+    Table,
+    counted,
+    estimate,
+    filled,
+    listing,
+    number,
+)
+from darapti.reporting.support import FEW_LABELS, caveats, planted, unsupported
 
-_COLUMNS = {COMMON_SUFFIX: "common suffix", "all": "all tokens"}
 _DIFFERENCES = {
     "existence": "the existence premise",
     "crossed": "which term is said to exist",
@@ -32,7 +40,9 @@ _STATUSES = {
     "no_thinking": "no thinking",
     "no_gap": f"gap under {LEAST_GAP}",
 }
-_MOST_CARRIERS = 6
+_MOST_CARRIERS, _MOST_HEADS = 6, 4
+# The share of the gap that a head or other component must close, to be named.
+_LEAST_HEAD = 0.05
 
 
 def has_own_pairs(manifest: Data) -> bool:
@@ -41,14 +51,98 @@ def has_own_pairs(manifest: Data) -> bool:
 
 def section(manifest: Data, metrics: PatchingMetrics) -> Section:
     title = manifest["name"].replace("patch", "Patching", 1)
-    pairs = _pairs_table(manifest, metrics)
+    parts: list[Table | Chart] = [_pairs_table(manifest, metrics)]
+    set_aside = caveats(manifest, metrics, "pair")
     if refusal := unsupported(title, metrics):
-        return Section(title, [refusal], [pairs])
-    basis = [_basis(manifest, metrics), *caveats(manifest, metrics, "pair")]
-    if not metrics["cells"]:
-        return Section(title, [" ".join([f"{title} has nothing to explain.", *basis])], [pairs])
-    finding = [f"{title}: {_where(manifest, metrics)}.", *_doubts(manifest, metrics), *basis]
-    return Section(title, [" ".join(finding)], [*_parts(manifest, metrics), pairs])
+        finding, overview = [refusal], Overview(f"{title} has no finding.", cautions=[FEW_LABELS])
+    elif not metrics["cells"]:
+        basis = [_basis(manifest, metrics), *set_aside]
+        finding = [f"{title} has nothing to explain.", *basis]
+        overview = Overview(finding[0], cautions=basis)
+    else:
+        doubts = _doubts(manifest, metrics)
+        finding = [f"{title}: {_where(manifest, metrics)}.", *doubts, _basis(manifest, metrics)]
+        if named := heads(metrics):
+            shares = [
+                f"{_head(c)} at `{COLUMNS.get(c['column'], c['column'])}` ({_effect(c)})"
+                for c in named
+            ]
+            finding.insert(1, f"The heads that close most of the gap are {listing(shares)}.")
+        finding += set_aside
+        overview = _overview(title, manifest, metrics, [*planted(manifest), *doubts, *set_aside])
+        parts = [*_parts(manifest, metrics), *parts]
+    described = methods.patching(manifest, metrics)
+    return Section(title, [" ".join(finding)], parts, overview=overview, methods=described)
+
+
+def _overview(
+    title: str, manifest: Data, metrics: PatchingMetrics, cautions: Sequence[str]
+) -> Overview:
+    if manifest["source"]:
+        what = "the difference between them"
+    elif column := manifest.get("paired_by"):
+        what = f"the effect of `{column}`"
+    elif has_own_pairs(manifest):
+        what = "the difference within your pairs"
+    elif manifest["pairs"] in (None, "existence", "crossed"):
+        what = "the effect of stating that a term exists (existential import)"
+    else:
+        what = f"the effect of {_DIFFERENCES[manifest['pairs']]}"
+    where = place(manifest, metrics)
+    found = f"finds {what} mainly in {where}" if where else f"finds {what} in no one place"
+    together = metrics["together"]
+    row = {
+        "Checkpoint": manifest["name"].removeprefix("patch "),
+        "Pairs patched": f"{metrics['used']:,} of {metrics['pairs']:,}",
+        "With opposite verdicts": metrics["opposite_verdicts"],
+        "Where": where or UNTESTED,
+        "Top cells together": _effect(together["sufficiency"])
+        if heads(metrics) and "sufficiency" in together
+        else UNTESTED,
+    }
+    key = {"Top cells together": "share of the gap, held out"}
+    return Overview(f"{title} {found}.", filled([row]), key, cautions, "patching")
+
+
+def heads(metrics: PatchingMetrics) -> list[Cell]:
+    """The top cells that are heads and close some of the gap, each head once, the best first."""
+    top: dict[tuple[int, int | None], Cell] = {}
+    for name in metrics["top"]:
+        own = [cell for cell in metrics["cells"] if cell["cell"] == name]
+        if own[0]["head"] is not None and fmean(cell["effect"] for cell in own) >= _LEAST_HEAD:
+            top.setdefault((own[0]["layer"], own[0]["head"]), own[0])
+    return list(top.values())
+
+
+def _head(cell: Cell) -> str:
+    return f"L{cell['layer']}H{cell['head']}"
+
+
+def place(manifest: Data, metrics: PatchingMetrics) -> str | None:
+    """In a few words. None if nothing stands out."""
+    if not (metrics.get("supported", True) and metrics["cells"]):
+        return None
+    if found := heads(metrics)[:_MOST_HEADS]:
+        return f"head{'s' if len(found) > 1 else ''} {listing(list(map(_head, found)))}"
+    if manifest["source"] and (changed := metrics.get("changed_blocks")) and not metrics["rise"]:
+        return _stretches("block", changed)
+    if rise := metrics["rise"]:
+        where = "" if rise["column"] == "all" else " at the answer token"
+        if manifest["source"] or not metrics.get("carriers"):
+            return _stretches("block", range(rise["first"], rise["last"] + 1)) + where
+    if carriers := metrics.get("carriers"):
+        first, *later = carriers
+        onward = (
+            f", then at `{later[-1]['column']}` from layer {later[-1]['layers'][0]}"
+            if later
+            else ""
+        )
+        return f"{_stretches('layer', first['layers'])} at `{first['column']}`{onward}"
+    own = [cell for cell in metrics["cells"] if cell["cell"] == metrics["top"][0]]
+    is_component = "resid" not in own[0]["kind"]
+    return (
+        _cell(own[0]) if is_component and fmean(c["effect"] for c in own) >= _LEAST_HEAD else None
+    )
 
 
 def _stretches(noun: str, numbers: Sequence[int]) -> str:
@@ -132,28 +226,32 @@ def _effect(entry: Effect) -> str:
 
 def _cell(entry: Cell) -> str:
     head = "" if entry["head"] is None else f" head {entry['head']}"
-    column = _COLUMNS.get(entry["column"], entry["column"])
+    column = COLUMNS.get(entry["column"], entry["column"])
     return f"layer {entry['layer']} {entry['kind']}{head} at {column}"
 
 
 def _parts(manifest: Data, metrics: PatchingMetrics) -> list[Table | Chart]:
     cells, attribution, along = metrics["cells"], metrics["attribution"], metrics["along"]
-    columns = list(dict.fromkeys(cell["column"] for cell in (*attribution, *cells)))
+    tried, named = [*attribution, *cells], heads(metrics)
     screened = manifest["method"] == "screen"
     caption = (
         "The share of the gap between the two margins that each patch closes. Denoising patches "
         "the source into the base, and noising the base into the source."
     )
     if screened:
-        caption += " Grey cells were screened out."
-    parts: list[Table | Chart] = [Chart("patching", caption, partial(_maps, cells, columns))]
+        caption += " Grey cells were screened out, and not patched."
+    if named:
+        caption += " Boxes mark the top heads, at their tokens; L3H5 is head 5 of layer 3, both counted from 0."
+    parts: list[Table | Chart] = [
+        Chart("patching", caption, partial(patch_charts.maps, cells, tried, named))
+    ]
     parts.append(_top_table(metrics, screened=screened))
     if screened:
         caption = "Attribution patching, a first-order estimate that only screens."
-        parts.append(Chart("attribution", caption, partial(_maps, attribution, columns)))
+        parts.append(Chart("attribution", caption, partial(patch_charts.maps, attribution, tried)))
     if along:
         caption = "Patching along the direction alone, beside the whole activation."
-        parts.append(Chart("along", caption, partial(_along, cells, along)))
+        parts.append(Chart("along", caption, partial(patch_charts.along, cells, along)))
     return parts
 
 
@@ -210,48 +308,3 @@ def _pairs_table(manifest: Data, metrics: PatchingMetrics) -> Table:
         for said in [supported and pair["status"] != "off_labels"]
     ]
     return Table("pairs", caption, lines)
-
-
-def _maps(cells: list[Cell], columns: list[str]) -> Figure:
-    """Columns are in the order of the text."""
-    if all(re.fullmatch(r"-\d+", column) for column in columns):
-        columns = sorted(columns, key=int)
-    table, grids = pd.DataFrame(cells), {}
-    for kind, of_kind in table.groupby("kind", sort=False):
-        for direction, word in DIRECTIONS.items():
-            part = of_kind[of_kind.direction == direction]
-            if len(part) and part["head"].notna().any():
-                column = part.column[part.effect.abs().idxmax()]
-                part = part[part.column == column].astype({"head": int})
-                title = f"heads at {_COLUMNS.get(column, column)}, {word}"
-                grids[title] = part.pivot_table("effect", "head", "layer")
-            elif len(part):
-                grid = part.pivot_table("effect", "column", "layer")
-                ordered = grid.loc[sorted(grid.index, key=columns.index)]
-                grids[f"{kind}, {word}"] = ordered.rename(index=_COLUMNS)
-    height = 1.3 + 0.2 * min(24, max(map(len, grids.values())))
-    figure, axes = panels(len(grids), columns=2, height=height)
-    most = float(np.clip(table.effect.abs().max(), 0.05, 1))
-    for ax, (title, grid) in zip(axes, grids.items(), strict=True):
-        image = drawing.layer_map(ax, grid, -most, most)
-        ax.set_title(title)
-    figure.colorbar(image, ax=axes, label="share of the gap", aspect=10 * len(grids) ** 0.5)
-    return figure
-
-
-def _along(cells: list[Cell], along: list[Cell]) -> Figure:
-    whole, only = pd.DataFrame(cells), pd.DataFrame(along)
-    best = only.loc[only.effect.abs().idxmax()]
-    figure, axes = panels(2, sharey=True)
-    for ax, (direction, word) in zip(axes, DIRECTIONS.items(), strict=True):
-        for table, label, colour in ((whole, "whole", COLOURS[0]), (only, "direction", COLOURS[1])):
-            same = (table.kind == best.kind) & (table.column == best.column)
-            part = table[same & (table.direction == direction)].sort_values("layer")
-            ax.plot(part.layer, part.effect, ".-", color=colour, label=label)
-            bounds = floats([interval or [None, None] for interval in part.interval]).reshape(-1, 2)
-            ax.fill_between(part.layer, *bounds.T, color=colour, alpha=0.2, lw=0)
-        column = _COLUMNS.get(best.column, best.column)
-        ax.set(title=f"{best.kind} at {column}, {word}", ylabel="share of the gap")
-        layer_axis(ax)
-    legend_below(figure)
-    return figure

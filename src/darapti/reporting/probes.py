@@ -5,8 +5,17 @@ from functools import partial
 
 from darapti.asking.answering import ENOUGH
 from darapti.probing.records import ContrastResult, Probes, Rivals, chosen_place, scanned
-from darapti.reporting import probe_charts
-from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
+from darapti.reporting import methods, probe_charts
+from darapti.reporting.sections import (
+    Chart,
+    Data,
+    Section,
+    Table,
+    counted,
+    estimate,
+    filled,
+    number,
+)
 
 _MEANINGS = {
     "existence": "a direction for whether the needed premise is given",
@@ -148,15 +157,15 @@ def section(name: str, probes: Probes, rows: Sequence[Data] = ()) -> Section:
     parts: list[Table | Chart] = []
     for result in (result for result in results.values() if "foil_shares" in result):
         caption = (
-            "Left: how often the real link beats its hardest foil on held-out schemas and terms; "
-            "a dot marks a direction that is found. Right: each foil's share of the real link's "
+            "First: how often the real link beats its hardest foil on held-out schemas and terms; "
+            "a dot marks a direction that is found. Second: each foil's share of the real link's "
             "signal, with a line up to its 95% bound. All must lie under a half."
         )
         parts.append(Chart("subject-exists", caption, partial(probe_charts.headline, result)))
         caption = "`subject-exists` against each foil, at places chosen without the sets tested."
         parts.append(Table("foils", caption, _foil_rows(result)))
     lines = [_row(contrast, result) for contrast, result in probes["contrasts"].items()]
-    parts.append(Table("probes", _table_caption(probes), _without_empty_columns(lines)))
+    parts.append(Table("probes", _table_caption(probes), filled(lines)))
     parts += _charts(paired)
     parts += _found_tables({contrast: r for contrast, r in paired.items() if r["found"]})
     # The lens reads the labels, so it is drawn only if the model would mostly have said them.
@@ -165,7 +174,9 @@ def section(name: str, probes: Probes, rows: Sequence[Data] = ()) -> Section:
     if len(margins) > 1 and all(None not in layer.values() for layer in margins):
         caption = "The logit lens: the mean margin of the labels' first tokens, read at each layer."
         parts.append(Chart("lens", caption, partial(probe_charts.lens, margins)))
-    return Section(f"{name}: directions", findings(name, probes), parts)
+    return Section(
+        f"{name}: directions", findings(name, probes), parts, methods=methods.probing(probes)
+    )
 
 
 def _table_caption(probes: Probes) -> str:
@@ -212,7 +223,7 @@ def _found_tables(found: Mapping[str, ContrastResult]) -> list[Table]:
     overlap = "Cosine of each found direction with its rivals, and what is left without them."
     subsets = "AUROC of each found direction when fitted on one subset and tested on another."
     return [
-        Table("rivals", overlap, _without_empty_columns(rivals)),
+        Table("rivals", overlap, filled(rivals)),
         Table("transfer", subsets, transfers),
     ]
 
@@ -260,8 +271,3 @@ def _rival_row(contrast: str, rivals: Rivals) -> Data:
         "Norm left": number(rivals["norm_left"], 2),
         "AUROC without": number(rivals["auroc_without"], 2),
     }
-
-
-def _without_empty_columns(rows: list[Data]) -> list[Data]:
-    filled = {column for row in rows for column, cell in row.items() if cell != "–"}
-    return [{column: cell for column, cell in row.items() if column in filled} for row in rows]

@@ -7,9 +7,20 @@ from matplotlib.figure import Figure
 
 from darapti.causal.doses import LEAST_RANDOM
 from darapti.causal.records import Curve, Response, SteeringMetrics
+from darapti.reporting import methods
 from darapti.reporting.drawing import COLOURS, GREY, floats, legend_below, panels
-from darapti.reporting.sections import Chart, Data, Section, Table, counted, estimate, number
-from darapti.reporting.support import caveats, unsupported
+from darapti.reporting.sections import (
+    Chart,
+    Data,
+    Overview,
+    Section,
+    Table,
+    counted,
+    estimate,
+    filled,
+    number,
+)
+from darapti.reporting.support import FEW_LABELS, caveats, planted, unsupported
 
 _MOST_ITEMS = 1000
 
@@ -24,7 +35,9 @@ def section(manifest: Data, metrics: SteeringMetrics) -> Section:
     whose = "its own" if source == target else f"{source}'s"
     title = f"Steering {target} with {whose} `{manifest['contrast']}` direction"
     if refusal := unsupported(title, metrics):
-        return Section(title.replace("`", ""), [refusal])
+        overview = Overview(f"{title} has no finding.", cautions=[FEW_LABELS])
+        described = methods.steering(manifest)
+        return Section(title.replace("`", ""), [refusal], overview=overview, methods=described)
     items = "your items" if metrics.get("item_list") else "contested items"
     finding = [f"{title} at {manifest['site']} {_control(metrics, items)}", _side_effects(metrics)]
     if _is_general(metrics):
@@ -46,23 +59,63 @@ def section(manifest: Data, metrics: SteeringMetrics) -> Section:
     )
     chart = Chart("doses", caption, partial(_doses, metrics["curves"], items))
     parts: list[Table | Chart] = [chart, _dose_table(doses), _item_table(metrics)]
-    return Section(title.replace("`", ""), [" ".join(filter(None, finding))], parts)
+    return Section(
+        title.replace("`", ""),
+        [" ".join(filter(None, finding))],
+        parts,
+        overview=_overview(title, manifest, metrics),
+        methods=methods.steering(manifest),
+    )
+
+
+def _overview(title: str, manifest: Data, metrics: SteeringMetrics) -> Overview:
+    items = "your items" if metrics.get("item_list") else "syllogisms that need existential import"
+    row = {
+        "Checkpoint": manifest["target_name"],
+        "Where": f"layer {manifest['site'].split('.')[1]}, {manifest['position']}",
+        "Acceptance": number(metrics["swing"], 0, signed=True),
+        "Random directions": number(metrics["random_swing"], 0),
+        "Other verdicts": number(metrics["others_changed"], 0),
+    }
+    key = {"Where": "layer, token", "Acceptance": "points, added less removed"}
+    key |= {"Random directions": "the most they do", "Other verdicts": "percent changed"}
+    doubts = {
+        "The probe did not count this direction as found.": was_found(manifest) is False,
+        "It moves the other items too.": _is_general(metrics),
+        "At some doses the answer words hold under half of the probability.": any(
+            response.get("off_labels") for response in _by_dose(metrics).values()
+        ),
+        "Steering shows control; `darapti interchange` tests whether a model uses it.": True,
+    }
+    cautions = [*planted(manifest), *caveats(manifest, metrics, "item")]
+    cautions += [text for text, holds in doubts.items() if holds]
+    return Overview(
+        f"On {items}, {title[0].lower()}{title[1:]} {_outcome(metrics)}.",
+        filled([row]),
+        key,
+        cautions,
+    )
+
+
+def _outcome(metrics: SteeringMetrics) -> str:
+    p, shift_p = metrics["p"], metrics.get("shift_p")
+    if metrics["swing"] is None:
+        return "had no contested item to move"
+    if metrics["random_directions"] < LEAST_RANDOM:
+        return f"was not tested against chance, which takes {LEAST_RANDOM} random directions"
+    if p is not None and p <= 0.05:
+        return "moves verdicts more than random directions do"
+    if shift_p is not None and shift_p <= 0.05:
+        return "moves margins, but not verdicts, more than random directions do"
+    return "moves verdicts no more than random directions do"
 
 
 def _control(metrics: SteeringMetrics, items: str) -> str:
     """Each figure is of adding the direction once, against removing it once."""
     swing, shift = metrics["swing"], metrics.get("margin_shift", {}).get("contested")
     if swing is None:
-        return "had no contested item to move."
+        return f"{_outcome(metrics)}."
     count, p, shift_p = metrics["random_directions"], metrics["p"], metrics.get("shift_p")
-    if count < LEAST_RANDOM:
-        outcome = f"was not tested against chance, which takes {LEAST_RANDOM} random directions"
-    elif p is not None and p <= 0.05:
-        outcome = "moves verdicts more than random directions do"
-    elif shift_p is not None and shift_p <= 0.05:
-        outcome = "moves margins, but not verdicts, more than random directions do"
-    else:
-        outcome = "moves verdicts no more than random directions do"
 
     def chance(most: float | None, p: float | None, digits: int) -> str:
         if count < LEAST_RANDOM or p is None:
@@ -70,7 +123,7 @@ def _control(metrics: SteeringMetrics, items: str) -> str:
         return f" ({count} random ones reach {number(most, digits)}, p = {p:.3f})"
 
     text = (
-        f"{outcome}. Adding it, against removing it, changes acceptance of {items} by "
+        f"{_outcome(metrics)}. Adding it, against removing it, changes acceptance of {items} by "
         f"{number(swing, 0, signed=True)} points{chance(metrics['random_swing'], p, 0)}"
     )
     if shift is not None:
@@ -124,12 +177,11 @@ def _dose_table(doses: dict[str, Response]) -> Table:
         }
         for dose, response in doses.items()
     ]
-    filled = [name for name in lines[0] if any(line[name] != number(None) for line in lines)]
     caption = (
         "Each dose, and erasure by LEACE. Shares are in percent. The first three figures are of "
         "the contested items, or of your own."
     )
-    return Table("doses", caption, [{name: line[name] for name in filled} for line in lines])
+    return Table("doses", caption, filled(lines))
 
 
 def _item_table(metrics: SteeringMetrics) -> Table:

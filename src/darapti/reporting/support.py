@@ -1,7 +1,18 @@
-"""What a patching or steering report says of the rows that support no finding."""
+"""What the report of a causal test says of the rows that support no finding, and of a control."""
 
 from darapti.causal.records import Support
 from darapti.reporting.sections import Data, counted, number
+
+FEW_LABELS = (
+    "The answer words held under half of the probability: try `--prefill`, `--answers` or "
+    "`--generate`."
+)
+
+
+def planted(manifest: Data) -> list[str]:
+    if not (plant := manifest.get("plant")):
+        return []
+    return [f"This is a planted control, trained to have the direction at layer {plant['layer']}."]
 
 
 def unsupported(title: str, metrics: Support) -> str | None:

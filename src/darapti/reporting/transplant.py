@@ -5,10 +5,15 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from darapti.causal.interchange.restoring import RESTORED
-from darapti.reporting import drawing
-from darapti.reporting.sections import Chart, Data, Section, Table, estimate, number
+from darapti.reporting import drawing, methods, support
+from darapti.reporting.sections import Chart, Data, Overview, Section, Table, estimate, number
 
 _WAYS = {"one-vector": "one vector", "by-role": "a vector for each kind of token"}
+_KEY = {
+    "import effect (points)": "traditional 0, modern 100",
+    "valid accepted": "percent",
+    "restored": "percent of the shift",
+}
 
 
 def section(manifest: Data, metrics: Data) -> Section:
@@ -19,7 +24,9 @@ def section(manifest: Data, metrics: Data) -> Section:
             f"{source} and {target} cannot be compared: on the text that {target} gets, the labels "
             "hold under half of the probability. Try --prefill or --answers."
         )
-        return Section(title, [finding])
+        sentence = f"{source} and {target} could not be compared on existential import."
+        overview = Overview(sentence, cautions=[support.FEW_LABELS])
+        return Section(title, [finding], overview=overview, methods=methods.transplant(manifest))
     rows = [_row(target, metrics["target"]), _row(source, metrics["source"])]
     rows += [
         _row(f"{target} with {_WAYS[a['way']]} after layer {a['layer']}", a["behaviour"])
@@ -37,7 +44,20 @@ def section(manifest: Data, metrics: Data) -> Section:
         f"On the same text, the import effect is {_figure(metrics['target']['effect'], 0)} points "
         f"in {target} and {_figure(metrics['source']['effect'], 0)} in {source}."
     )
-    return Section(title, [*_findings(source, target, metrics), effects], parts)
+    return Section(
+        title,
+        [*_findings(source, target, metrics), effects],
+        parts,
+        overview=Overview(_sentence(source, target, metrics), rows, _KEY),
+        methods=methods.transplant(manifest),
+    )
+
+
+def _sentence(source: str, target: str, metrics: Data) -> str:
+    if not metrics["attempts"]:
+        return f"{source} and {target} are not shown to differ on existential import."
+    verdict = "One vector carries" if metrics["carried"] else "No one vector is shown to carry"
+    return f"{verdict} the shift on existential import from {target} to {source}."
 
 
 def _findings(source: str, target: str, metrics: Data) -> list[str]:

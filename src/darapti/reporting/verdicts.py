@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from darapti.behaviour.figures import LEAST_COMPETENCE
 from darapti.behaviour.rungs import RUNGS
 from darapti.logic.propositions import LOGICS
-from darapti.reporting.sections import Data, counted, estimate, number
+from darapti.reporting.sections import UNTESTED, Data, counted, estimate, number
 
 # A rule that predicts fewer of the verdicts than this, in percent, describes the model poorly.
 _GOOD_ACCOUNT = 75
 # In points: how much better a rule must do in one cell, or on one kind of item, to be named.
 _CELL_GAIN, _ITEMS_GAIN = 10, 3
+_RULE_WORDS = 14
 _REACHES = {
     "one premise": "inferences from one premise",
     "syllogisms": "plain syllogisms",
@@ -33,6 +34,67 @@ def percent(value: float | None, interval: Sequence[float] | None) -> str:
     """Such as 93% [90, 96]."""
     share, space, bounds = estimate(value, interval, 0).partition(" ")
     return f"{share}%{space}{bounds}"
+
+
+def _lacks_grasp(overall: Data) -> bool:
+    """As against a sample that is too small to show any."""
+    return overall["intervals"]["competence"][1] < 2 * LEAST_COMPETENCE
+
+
+def task_cell(overall: Data) -> str:
+    if not has_verdicts(overall):
+        return "no verdicts"
+    if overall["logic"]:
+        return "yes"
+    if overall["competent"] is None:
+        return "cannot tell"
+    return "yes" if overall["competent"] else "no" if _lacks_grasp(overall) else "not shown"
+
+
+def logic_cell(overall: Data) -> str:
+    """The logic that it is shown to follow, or else the best account and what that predicts."""
+    if overall["logic"]:
+        return f"{overall['logic']} logic"
+    if not (has_verdicts(overall) and overall["rules"]):
+        return UNTESTED
+    best = overall["rules"][0]
+    if best["agreement"] < _GOOD_ACCOUNT:
+        return "none fits"
+    if best["source"] == "logic":
+        text = f"unproven, nearest {best['name']}"
+    elif len(best["rule"].split()) <= _RULE_WORDS:
+        text = best["rule"]
+    else:
+        text = (
+            "a learned rule" if best["source"] in ("learned", "mixed") else f"{best['name']} rule"
+        )
+    return f"{text} ({number(best['agreement'], 0)}%)"
+
+
+def evidence_cells(metrics: Data) -> Data:
+    if not has_verdicts(overall := metrics["overall"]):
+        return {}
+    if "own" not in metrics:
+        return {"Import effect": figure_of(overall, "import_effect", 0)}
+    return {
+        f"Right by {standard}": percent(share["percent"], share["interval"])
+        for standard, share in metrics["own"]["accuracy"].items()
+    }
+
+
+def clause(overall: Data) -> str:
+    """What follows a model's name in the one sentence."""
+    if overall["logic"] == "modern":
+        return "follows modern logic, which does not assume existential import"
+    if overall["logic"] == "traditional":
+        return "follows traditional logic, which assumes existential import"
+    return {
+        "no verdicts": "gave no verdicts, so it shows no view of existential import",
+        "no": "cannot do the task, so it shows no view of existential import",
+        "not shown": "is not shown to do the task, so it shows no view of existential import",
+        "yes": "does the task, but is not shown to follow either logic on existential import",
+        "cannot tell": "was asked too little to show a view of existential import",
+    }[task_cell(overall)]
 
 
 def findings(name: str, metrics: Data) -> list[str]:
@@ -68,8 +130,7 @@ def _headline(overall: Data) -> str:
             f"{_effect(overall)} {_reach(overall)}"
         )
     if overall["competent"] is False:
-        high = overall["intervals"]["competence"][1]
-        if high < 2 * LEAST_COMPETENCE:
+        if _lacks_grasp(overall):
             return "shows no grasp of the task, so its answers show no view of existential import."
         return "is not shown to grasp the task, so its answers show no view of existential import."
     text = "is not shown to follow either logic on existential import"

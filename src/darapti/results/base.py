@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -12,8 +11,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from darapti.errors import UserError
-from darapti.reporting import drawing, page
-from darapti.reporting.sections import Chart, Section, Table
+from darapti.reporting import drawing, examples, methods, page
+from darapti.reporting.sections import Chart, Overview, Section, Table
 from darapti.rows import Row, plain
 from darapti.runs.folder import Folder, damaged
 from darapti.runs.resuming import Unfinished
@@ -80,10 +79,6 @@ class Result(ABC):
     def sections(self) -> list[Section]:
         """Of a finished run."""
 
-    @property
-    def _shown(self) -> list[Section]:
-        return [] if self.unfinished else self.sections
-
     def _finding(self) -> list[str]:
         return [text for section in self.sections for text in section.findings]
 
@@ -92,30 +87,66 @@ class Result(ABC):
         """The result in plain words, a paragraph at a time."""
         return [str(self.unfinished)] if self.unfinished else self._finding()
 
+    def _overview(self) -> Overview:
+        first = self.sections[0]
+        return first.overview or Overview(first.findings[0])
+
+    @cached_property
+    def overview(self) -> Overview:
+        """One sentence, a row for each checkpoint, and the cautions."""
+        return Overview(str(self.unfinished)) if self.unfinished else self._overview()
+
+    def _methods(self) -> str:
+        return methods.paragraph([self.manifest], [[s.methods for s in self.sections]], ())
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper, from what the run recorded."""
+        return "" if self.unfinished else self._methods()
+
+    def _examples(self) -> Table:
+        return examples.items(self._rows)
+
+    @cached_property
+    def _page(self) -> page.Page:
+        title, commands = self.manifest["name"], Folder(self.path).commands
+        shown = (
+            []
+            if self.unfinished
+            else [Section("Example items", (), [self._examples()]), *self.sections]
+        )
+        return page.Page(title, self.overview, shown, self.manifest, self.methods, commands)
+
     @property
     def tables(self) -> dict[str, Any]:
-        parts = page.named(self._shown)
+        parts = self._page.parts
         return {name: pd.DataFrame(part.rows) for _, name, part in parts if isinstance(part, Table)}
 
     @property
     def figures(self) -> dict[str, Figure]:
-        parts = page.named(self._shown)
+        """The main one is first."""
+        parts = self._page.parts
         return {name: drawing.draw(part) for _, name, part in parts if isinstance(part, Chart)}
 
     def to_dict(self) -> Row:
         return self.metrics
 
-    def redraw(self) -> Self:
-        """Write metrics.json, report.html, the figures and the tables."""
-        metrics, finding = self.metrics, self.finding  # Whatever fails does so before any write.
+    def _save(self, metrics: Row) -> None:
         Folder(self.path).write_json("metrics.json", metrics)
-        page.write_report(self.path, self.manifest["name"], finding, self._shown, self.manifest)
+
+    def redraw(self, paper_width: float | None = None) -> Self:
+        """Write metrics.json, report.html, the figures and the tables; with a width, paper/ too."""
+        metrics, report = self.metrics, self._page  # Whatever fails does so before any write.
+        self._save(metrics)
+        report.write(self.path, paper_width)
         return self
 
     def __str__(self) -> str:
-        report = [] if self._scratch else [f"Report: {self.path / 'report.html'}"]
-        return "\n\n".join([*self.finding, *report])
+        """A result that is kept nowhere has no page, so its detail is given here."""
+        if self._scratch:
+            tables = (p for _, name, p in self._page.parts if name == "paper")
+            return "\n\n".join(map(str, [self.overview, *self.finding, *tables]))
+        return f"{self.overview}\n\nReport: {self.path / 'report.html'}"
 
     def _repr_html_(self) -> str:
-        tables = [table.to_html(index=False) for table in self.tables.values()][:2]
-        return "".join([*(f"<p>{escape(text)}</p>" for text in self.finding), *tables])
+        return page.opening(self.overview, self.finding)

@@ -8,8 +8,8 @@ import pandas as pd
 from darapti.causal.doses import Doses
 from darapti.causal.effects import Effects
 from darapti.causal.records import Cell, PatchingMetrics, SteeringMetrics
-from darapti.reporting import patching, steering
-from darapti.reporting.sections import Data, Section
+from darapti.reporting import examples, patching, steering
+from darapti.reporting.sections import Data, Section, Table
 from darapti.results.base import Result
 from darapti.rows import Row
 
@@ -29,6 +29,9 @@ class Patching(Result):
     @cached_property
     def sections(self) -> list[Section]:
         return [causal_section(self.manifest, self.metrics)]
+
+    def _examples(self) -> Table:
+        return examples.pair(self._rows)
 
     @property
     def cells(self) -> Any:

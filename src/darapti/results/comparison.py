@@ -1,8 +1,9 @@
 """The result of `compare` and `study`."""
 
 import os
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
@@ -13,12 +14,15 @@ from darapti.reporting import (
     arguments,
     comparison,
     directions,
+    disagreements,
+    examples,
     existence,
     interchange,
-    page,
+    methods,
+    overview,
     transplant,
 )
-from darapti.reporting.sections import Data, Section
+from darapti.reporting.sections import Data, Overview, Section, Table
 from darapti.results.base import Result
 from darapti.results.causal import causal_section
 from darapti.results.evaluation import run_sections
@@ -82,19 +86,28 @@ class Comparison(Result):
         return Folder(Folder(self.path).home / run["path"]).rows()[: run.get("rows")]
 
     @cached_property
+    def _by_run(self) -> list[list[Section]]:
+        return [run_sections(run, self._rows_of(run)) for run in self.metrics["runs"]]
+
+    @property
     def _own(self) -> list[Section]:
-        return [s for run in self.metrics["runs"] for s in run_sections(run, self._rows_of(run))]
+        return [section for own in self._by_run for section in own]
+
+    @cached_property
+    def _tests(self) -> list[Section]:
+        return [_test_section(run["manifest"], run["metrics"]) for run in self.metrics["causal"]]
 
     @cached_property
     def _compared(self) -> list[Section]:
         data = self.metrics
         skipped = data.get("skipped")
         found = [
+            disagreements.section(data["runs"], data["causal"]),
             comparison.answers(data | {"runs": self._answered}) if self._answered else None,
             data.get("arguments")
             and arguments.section(data["arguments"], data["argument_changes"]),
             directions.directions(data),
-            *(_test_section(run["manifest"], run["metrics"]) for run in data["causal"]),
+            *self._tests,
             directions.steering_table(data["causal"]),
             Section("Causal tests left out", skipped) if skipped else None,
         ]
@@ -114,10 +127,34 @@ class Comparison(Result):
         compared = (text for section in self._compared for text in section.findings)
         return [*first, *compared, *comparison.advice(self._answered)]
 
+    def _overview(self) -> Overview:
+        data = self.metrics
+        if data["runs"]:
+            own = overview.of_runs(data["runs"], data["causal"])
+            advice = comparison.advice(self._answered)
+            figure = "existence" if self._headline else own.figure
+            return replace(own, cautions=[*own.cautions, *advice], figure=figure)
+        return super()._overview() if data.get("arguments") else overview.of_tests(self._tests)
+
+    def _methods(self) -> str:
+        data = self.metrics
+        labelled = data.get("arguments", ())
+        own = [[section.methods for section in sections] for sections in self._by_run]
+        own += [[methods.arguments(run)] for run in labelled]
+        shared = [section.methods for section in self._tests]
+        if any(run["manifest"]["kind"] == "interchange" for run in data["causal"]):
+            shared.append(methods.USED)
+        manifests = [run["manifest"] for run in (*data["runs"], *labelled)]
+        return methods.paragraph(manifests, own, shared)
+
+    def _examples(self) -> Table:
+        for run in self.metrics["runs"]:
+            return examples.items(self._rows_of(run))
+        labelled = self.metrics.get("arguments")
+        return examples.arguments(self._rows_of(labelled[0]) if labelled else ())
+
     def to_dict(self) -> Row:
         return {"finding": self.finding, **self.metrics}
 
-    def redraw(self) -> Self:
-        title = self.manifest["name"].capitalize()
-        page.write_report(self.path, title, self.finding, self._shown, self.manifest)
-        return self
+    def _save(self, metrics: Row) -> None:
+        """They are in comparison.json, which only `compare` and `study` write."""

@@ -8,9 +8,9 @@ import pandas as pd
 
 from darapti.behaviour.metrics import measure
 from darapti.behaviour.rules import Rule
-from darapti.reporting import behaviour, probes
+from darapti.reporting import behaviour, overview, probes
 from darapti.reporting.landscape import landscape
-from darapti.reporting.sections import Data, Section
+from darapti.reporting.sections import Data, Overview, Section
 from darapti.results.activations import WithActivations
 from darapti.results.base import Result
 from darapti.rows import Row
@@ -58,11 +58,19 @@ class Evaluation(Result, WithActivations):
         folder = Folder(self.path)
         return folder.read_json("probes.json") if folder.has("probes.json") else None
 
+    @property
+    def _run(self) -> Data:
+        run = {"name": self.manifest["name"], "manifest": self.manifest}
+        return run | {"metrics": self.metrics, "probes": self.probes}
+
+    def _overview(self) -> Overview:
+        return overview.of_runs([self._run])
+
     @cached_property
     def sections(self) -> list[Section]:
-        run = {"name": self.manifest["name"], "manifest": self.manifest, "metrics": self.metrics}
+        run = self._run
         published = [Section("Among published models", (), [chart]) for chart in landscape([run])]
-        return [*run_sections(run | {"probes": self.probes}, self._rows), *published]
+        return [*run_sections(run, self._rows), *published]
 
     @property
     def cells(self) -> Any:
@@ -72,10 +80,3 @@ class Evaluation(Result, WithActivations):
             {k: v for k, v in s.items() if not isinstance(v, dict | list)} for s in cells.values()
         ]
         return pd.DataFrame(flat, list(cells))
-
-    def __str__(self) -> str:
-        *finding, last = super().__str__().split("\n\n")
-        tables = [t.to_string(index=False) for name, t in self.tables.items() if name == "paper"]
-        return "\n\n".join(
-            [*finding, last, *tables] if self._scratch else [*finding, *tables, last]
-        )

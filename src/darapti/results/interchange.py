@@ -11,8 +11,8 @@ from darapti.causal.interchange.outcomes import Outcome, Record, counts
 from darapti.causal.interchange.restoring import Restoring
 from darapti.causal.interchange.verdict import Verdict, judge
 from darapti.errors import UserError
-from darapti.reporting import interchange, transplant
-from darapti.reporting.sections import Section
+from darapti.reporting import examples, interchange, methods, transplant
+from darapti.reporting.sections import Section, Table
 from darapti.resampling import Floats
 from darapti.results.base import Result
 from darapti.rows import Row
@@ -52,6 +52,12 @@ class Interchange(Result):
     @cached_property
     def sections(self) -> list[Section]:
         return [interchange.section(self.manifest, self.metrics)]
+
+    def _examples(self) -> Table:
+        return examples.trials(self._rows)
+
+    def _methods(self) -> str:
+        return methods.paragraph([self.manifest], [[self.sections[0].methods]], [methods.USED])
 
     @property
     def curves(self) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from darapti.arguments import metrics as problem_metrics
-from darapti.reporting import arguments
-from darapti.reporting.sections import Section
+from darapti.reporting import arguments, examples, methods
+from darapti.reporting.sections import Section, Table
 from darapti.results.base import Result
 from darapti.rows import Row
 from darapti.runs.folder import Folder
@@ -38,6 +38,12 @@ class Labelling(Result):
     @cached_property
     def sections(self) -> list[Section]:
         return [arguments.section([self.summary], (), self._rows)]
+
+    def _examples(self) -> Table:
+        return examples.arguments(self._rows)
+
+    def _methods(self) -> str:
+        return methods.paragraph([self.manifest], [[methods.arguments(self.summary)]], ())
 
     @property
     def scores(self) -> Any:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from darapti.errors import UserError
+from darapti.reporting.paper import COLUMN
 from darapti.results.base import Result
 from darapti.results.causal import Patching, Steering
 from darapti.results.comparison import Comparison
@@ -33,8 +34,13 @@ def load(run: str | Path) -> Result:
     return kinds[kind](folder.path)
 
 
-def report(run: str | Path) -> Result:
-    """Redraw a run's metrics, tables, figures and page from its saved files, with no model."""
+def report(run: str | Path, *, paper: bool = False, width: float | None = None) -> Result:
+    """Redraw a run's metrics, tables, figures and page from its saved files, with no model.
+
+    With `paper`, or a `width` in inches, also write its figures as PDF and its methods as LaTeX.
+    """
+    if width is not None and not 3 <= width <= 10:
+        raise UserError(f"--width is in inches, from 3 to 10, not {width:g}.")
     result = load(run)
     with Folder(result.path).locked():
-        return result.redraw()
+        return result.redraw(width or (COLUMN if paper else None))

@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 
 from darapti.probing.records import ContrastResult, Probes
-from darapti.probing.stored import read_probes
-from darapti.reporting import probes
-from darapti.reporting.sections import Section
-from darapti.results.base import Result
+from darapti.probing.stored import read_probes, rows_read
+from darapti.reporting import examples, probes
+from darapti.reporting.sections import Section, Table
 from darapti.results.evaluation import Evaluation
 from darapti.rows import Row
 from darapti.runs.folder import Folder
@@ -48,7 +47,8 @@ class Probing(Evaluation):
         others = super().sections if self._rows else []
         return [own, *(section for section in others if section.title != own.title)]
 
+    def _examples(self) -> Table:
+        return examples.items(rows_read(Folder(self.path)))
+
     def to_dict(self) -> Row:
         return self.metrics if self.unfinished else dict(self._probes)
-
-    __str__ = Result.__str__

@@ -17,12 +17,14 @@ from filelock import FileLock, Timeout
 from darapti.errors import UserError
 from darapti.files import append, json_lines, write_whole
 from darapti.rows import Row, digest, plain
+from darapti.runs import command
 from darapti.stimuli.syllogisms import upgraded
 
 FORMAT = 2
 UNFINISHED = "unfinished.json"
+COMMANDS = "command.txt"
 _PACKAGES = ("darapti", "torch", "transformers", "transformer-lens", "nnsight", "scikit-learn")
-_DRAWN = ("metrics.json", "report.html", "figures", "tables")
+_DRAWN = ("metrics.json", "report.html", "figures", "tables", "paper", COMMANDS)
 _ANALYSIS = ("probes.json", "directions.safetensors", "comparison.json")
 
 
@@ -36,8 +38,9 @@ def slug(name: str, most: int = 80) -> str:
 
 
 def remove_drawings(path: Path) -> None:
-    """Of the kinds that a report writes. A PDF that a user saved among them stays."""
-    kinds = ("report.html", "figures/*.png", "tables/*.md", "tables/*.csv", "tables/*.tex")
+    """Of the kinds that a report writes. A PDF that a user saved in `figures/` stays."""
+    kinds = ["report.html", "figures/*.png", "tables/*.md", "tables/*.csv", "tables/*.tex"]
+    kinds += ["paper/figures/*.pdf", "paper/methods.tex", "paper/paper.tex"]
     for file in [file for kind in kinds for file in path.glob(kind)]:
         file.unlink()
 
@@ -59,7 +62,8 @@ class Folder:
         """Start a run, or reopen the one that has this identity, and lock it.
 
         `facts` go in the manifest too, but may differ from one invocation to the next. The files
-        of `inputs` are copied into a new run, by the name of their option.
+        of `inputs` are copied into a new run, by the name of their option, and so are any terms and
+        template that the command names.
         """
         identity = plain(identity)
         folder = cls(Path(out or f"runs/{slug(name)}-{digest(identity)[:6]}"))
@@ -73,24 +77,35 @@ class Folder:
                 folder.begin()
                 manifest |= {"identity": sorted(identity), "packages": packages}
                 folder.write_json("manifest.json", manifest)
-            for option, file in (inputs or {}).items():
+            for option, file in {**command.files("terms", "template"), **(inputs or {})}.items():
                 if not folder.input(option):
                     copy = folder.path / "inputs" / (option + "".join(file.suffixes[-2:]))
                     write_whole(copy, file.read_bytes())
             folder._tidy()
+            earlier, line = folder.commands, command.line()
+            if line and f"\n{line}\n" not in f"\n{earlier}":
+                write_whole(folder.path / COMMANDS, f"{earlier}{line}\n".encode(errors="replace"))
             try:
                 yield folder
             except UserError:
                 if is_new:
                     folder._release()
+                elif folder.commands != earlier and not folder.has(UNFINISHED):
+                    write_whole(folder.path / COMMANDS, earlier)  # It added nothing.
                 raise
             folder.finish()
 
+    @property
+    def commands(self) -> str:
+        """Those that made the run what it is, a line for each."""
+        return (self.path / COMMANDS).read_text(encoding="utf-8") if self.has(COMMANDS) else ""
+
     def _release(self) -> None:
         """A run that was refused before it saved anything leaves the folder to the next command."""
-        own = {"manifest.json", UNFINISHED, "inputs"}
+        own = {"manifest.json", UNFINISHED, COMMANDS, "inputs"}
         if {path.name for path in self.path.glob("[!.]*")} <= own:
             shutil.rmtree(self.path / "inputs", ignore_errors=True)
+            (self.path / COMMANDS).unlink(missing_ok=True)
             (self.path / "manifest.json").unlink()
             self.finish()
 
