@@ -232,7 +232,8 @@ def test_a_servers_traces_are_replayed_step_by_step(hybrid, terms):
     run = darapti.probe(f"{hybrid}:thinking", traces=traces.path, terms=terms, contrasts="verdict")
     result = run.contrasts["verdict"]
     assert result["text"]["thinking-50"] < result["threshold"] < result["text"]["thinking-end"]
-    assert "first be read above the null at thinking-end" in str(run) and "thinking" in run.figures
+    assert "first be read above the null at thinking-end" in " ".join(run.finding)
+    assert "thinking" in run.figures
 
     row = run.rows.iloc[0]
     text = tiny.tokenizer("hybrid").apply_chat_template(

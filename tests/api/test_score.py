@@ -30,8 +30,10 @@ def test_compare_shows_a_paired_shift_and_exports_its_tables(cli):
     for logic in ("traditional", "modern"):
         cli("score", replies(logic, logic, languages="en"), "--out", logic)
     printed = cli("compare", "traditional", "modern", "--out", "both")
-    assert re.search(r"the stance changes by \+\d+ .* the second is less ready to accept", printed)
-    assert "They give the same verdict on" in printed
+    assert "modern is less ready than traditional to accept" in printed
+    said = " ".join(darapti.load("both").finding)
+    assert re.search(r"the stance changes by \+\d+ .* the second is less ready to accept", said)
+    assert "They give the same verdict on" in said
     assert "| traditional | modern | yes | -37.5" in Path("both/tables/shifts.md").read_text()
     assert r"Acc\_t" in Path("both/tables/shifts.tex").read_text()
     assert pd.read_csv("both/tables/stances.csv").Model.tolist() == ["traditional", "modern"]

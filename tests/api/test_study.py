@@ -18,11 +18,14 @@ def test_a_study_finds_the_planted_direction_used_and_none_in_its_parent(
     parent, twin = (" ".join(map(str, row.values())) for row in table)
     assert "control" in twin and f"used, at layer {tiny.PLANTED_LAYER}" in twin
     assert "control" not in parent and "used, at" not in parent and "represented" not in parent
-    assert "was not patched" in printed and "Try a stronger" not in printed
+    finding = darapti.load("study").finding
+    assert "was not patched" in " ".join(finding) and "Try a stronger" not in printed
+    assert "in the planted control it is found and used." in printed.splitlines()[0]
     page = Path("study/report.html").read_text()
     assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
     Path("study").rename("moved")
-    assert darapti.load("moved").finding == printed.split("\n\n")[:-1]
+    moved = darapti.load("moved")
+    assert moved.finding == finding and printed.startswith(str(moved.overview))
 
 
 def test_a_model_that_can_do_the_syllogisms_is_patched_and_steered(modern, terms):

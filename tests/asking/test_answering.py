@@ -39,7 +39,7 @@ def test_a_lead_in_is_used_where_they_do_not(mode, ending):
     run = darapti.evaluate(f"{model}:{mode}", **FEW)
     assert way(run) == "prefilled" and set(run.rows.verdict) == {"invalid"}
     assert run.rows.prompt.str.endswith(ending + LEAD_IN).all()
-    assert run.rows.label_probability.min() > 0.99 and LEAD_IN in str(run)
+    assert run.rows.label_probability.min() > 0.99 and LEAD_IN in " ".join(run.finding)
     assert run.manifest["labels"]["en"]["invalid"][0] == " invalid"
 
 

@@ -49,8 +49,8 @@ def test_each_checkpoint_is_said_to_be_what_it_is(runs):
     assert "The control, twin, planted at layer 1, represents" in finding
     assert finding.endswith("and uses it.") and finding.count("uses it") == 1
     assert [row["Rescued"] for row in table.rows] == ["–", "10", "95"]
-    words = [text.get_text() for axes in drawing.draw(chart).axes[::4] for text in axes.texts]
-    assert words.count("CONTROL: planted twin") == words.count("used, at layer 1") == 1
+    words = " ".join(text.get_text() for axes in drawing.draw(chart).axes for text in axes.texts)
+    assert words.count("(control)") == words.count("used, at layer 1") == 1
 
 
 @pytest.mark.parametrize(

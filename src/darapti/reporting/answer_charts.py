@@ -21,6 +21,8 @@ from darapti.resampling import ratio
 from darapti.stimuli.crossed import FOILS, LINKS
 from darapti.stimuli.syllogisms import pattern_name, select_patterns
 
+# In inches. The map of forms would be pages long in one column of a paper.
+_TWO_COLUMNS = 6.75
 _SOURCES = {
     "logic": ("a logic", COLOURS[0]),
     "heuristic": ("a heuristic", COLOURS[4]),
@@ -134,11 +136,12 @@ def forms_map(cells: Data) -> Figure:
     strips = [{kind: by_kind[kind] for kind in line if by_kind[kind]} for line in lines]
     strips += [{"invalid": by_kind["invalid"]}]
     strips += [{"one-premise": sorted(asked.difference(*by_kind.values()))}]
-    most = max(8, round(3.5 * inches(10)) - 3)
+    room = max(inches(10), _TWO_COLUMNS)
+    most = round(3.3 * room)
     strips = [part for strip in strips for part in _within(strip, most)]
     strips = [strip for strip in strips if any(strip.values())]
     figure, axes = panels(max(1, len(strips)), columns=1, height=1.15 + 0.24 * len(cells))
-    figure.set_figwidth(inches(10))
+    figure.set_figwidth(room)
     width = max((sum(map(len, strip.values())) for strip in strips), default=0)
     for ax, strip in zip(axes, strips, strict=False):
         patterns = [pattern for group in strip.values() for pattern in group]

@@ -49,7 +49,9 @@ def confusion(named: Named) -> Figure:
         for (y, x), count in np.ndenumerate(counts):
             colour = "white" if shares[y, x] > 0.55 else "black"
             ax.text(x, y, count, ha="center", va="center", color=colour)
-        ax.set_xticks(range(4), [*LABELS, "none"], size="small")
+        ax.set_xticks(
+            range(4), [*LABELS, "none"], size="small", rotation=0 if inches(10) > 5 else 90
+        )
         ax.set_yticks(range(3), LABELS, size="small")
         ax.set(xlabel="answer", ylabel="label")
         ax.set_title(label.replace(", ", ",\n", len(label) > 36))

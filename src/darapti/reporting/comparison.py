@@ -82,6 +82,16 @@ def answers(data: Data) -> Section:
     return Section("Answers compared", found, [*effects, *(parts if syllogisms else parts[1:])])
 
 
+def moves(shifts: Sequence[Data]) -> list[str]:
+    """A shift of stance can be real where neither run is shown to follow a logic."""
+    moved = [shift for shift in shifts if shift["stance_differs"]]
+    forms = "to accept the forms that need existential import"
+    if len(moved) != 1:
+        return [f"{len(moved)} pairs of runs differ in their readiness {forms}."] if moved else []
+    more = "less" if moved[0]["matched_stance"]["change"] > 0 else "more"
+    return [f"{moved[0]['to']} is {more} ready than {moved[0]['from']} {forms}."]
+
+
 def advice(runs: Sequence[Data]) -> list[str]:
     summaries = [run["metrics"]["overall"] for run in runs]
     if not runs or any(has_verdicts(s) and s["competent"] is not False for s in summaries):
@@ -196,16 +206,17 @@ def _acceptance(runs: Sequence[Data]) -> Figure:
     overall = [run["metrics"]["overall"] for run in runs]
     kinds = ("valid", "control", "contested", "right", "wrong")
     asked = [kind for kind in kinds if any(s[f"accept_{kind}"] is not None for s in overall)]
-    figure, (ax,) = panels(1, height=3.2 + 0.1 * len(runs))
+    figure, (ax,) = panels(1, height=1.2 + len(asked) * (0.25 + 0.15 * len(runs)))
     width = 0.8 / len(runs)
     for i, colour in coloured(range(len(runs))).items():
         shares = floats([overall[i][f"accept_{kind}"] for kind in asked])
         bounds = floats([overall[i]["intervals"][f"accept_{k}"] or [None, None] for k in asked])
         places = [k - 0.4 + width * (i + 0.5) for k in range(len(asked))]
         errors = abs(bounds.reshape(-1, 2).T - shares)
-        bars = ax.bar(places, shares, width, yerr=errors, color=colour, label=runs[i]["name"])
-        ax.bar_label(bars, [number(share, 0) for share in shares], size="small", padding=1)
-    ax.set_xticks(range(len(asked)), [KINDS[kind].replace(" + ", "\n+ ") for kind in asked])
-    ax.set(ylabel="accepted (%)", ylim=(0, 108))
+        style = {"color": colour, "label": runs[i]["name"], "error_kw": {"lw": 0.8}}
+        bars = ax.barh(places, shares, width, xerr=errors, **style)
+        ax.bar_label(bars, [number(share, 0) for share in shares], size="small", padding=2)
+    ax.set_yticks(range(len(asked)), [KINDS[kind].replace(" + ", "\n+ ") for kind in asked])
+    ax.set(xlabel="accepted (%)", xlim=(0, 110), ylim=(len(asked) - 0.5, -0.5))
     legend_below(figure, 2)
     return figure

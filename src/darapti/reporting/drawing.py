@@ -77,7 +77,7 @@ def _fit_text(figure: Figure) -> None:
         room = figure.get_figwidth() * len(spec.colspan) / spec.get_gridspec().ncols
         for label in (axes.title, axes.xaxis.label):
             lines = label.get_text().splitlines()
-            label.set_text("\n".join(textwrap.fill(line, int(15 * room)) for line in lines))
+            label.set_text("\n".join(textwrap.fill(line, int(17 * room) - 9) for line in lines))
         shares = first.get_shared_y_axes().joined(first, axes)
         if shares and spec.is_first_col() and not axes.get_ylabel():
             axes.set_ylabel(first.get_ylabel())

@@ -26,7 +26,7 @@ _QUESTIONS = (
 _BETWEEN = (
     ("Same direction?", "cosine"),
     ("Probe transfers?", "AUROC in the other"),
-    ("One vector apart?", "% of the shift restored"),
+    ("One vector?", "% of the shift restored"),
 )
 _LINE = 0.17
 """The height of a line of text, in inches on a screen."""
@@ -64,7 +64,8 @@ def figure(checkpoints: Sequence[Checkpoint], pairs: Sequence[Between]) -> Figur
     heights = [head, *[(2 if inches(10) < 9 else 1) * _LINE, plot] * count]
     heights += [head, 0.2 + 0.22 * len(pairs)] if pairs else []
     drawn = blank(10, sum(heights) + 0.08 * len(heights) + (1.5 if pairs else 1))
-    grid = drawn.add_gridspec(len(heights), 3, height_ratios=heights, hspace=0)
+    drawn.set_layout_engine("constrained", w_pad=0.02, h_pad=0.025)
+    grid = drawn.add_gridspec(len(heights), 3, height_ratios=heights, hspace=0, wspace=0)
     results = [checkpoint.result for checkpoint in checkpoints if checkpoint.result]
     colours = probe_charts.token_colours(
         [c["position"] for r in results for c in r.get("curves", ())]

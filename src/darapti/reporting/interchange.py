@@ -56,7 +56,7 @@ _TOKENS = {
     "subject-onward": "every token from the subject on",
 }
 _TEST_CAPTION = (
-    "Each group of bars swaps one direction between two items, at the token and layer under it. "
+    "Each group of bars swaps one direction between two items, at the layer and token named. "
     "A direction that is used rescues and removes verdicts, and lets no broken chain through; "
     "directions for validity, for the answer or at random cannot do all three."
 )
@@ -284,24 +284,20 @@ def _bars(metrics: Data) -> Figure:
     randoms = [test for test in metrics["tests"] if test["method"] == "random"]
     tests = [test for test in metrics["tests"] if test not in randoms]
     tests += sorted(randoms, key=lambda test: test["rescued"]["percent"])[-1:]
-    figure, (axes,) = drawing.panels(1)
+    figure, (axes,) = drawing.panels(1, height=1.1 + 0.55 * len(tests))
     for offset, (name, title) in enumerate(_RATES.items()):
         drawn = [
             (i + 0.26 * (offset - 1), t[name]) for i, t in enumerate(tests) if t[name]["count"]
         ]
-        heights = [rate["percent"] for _, rate in drawn]
-        bars = axes.bar([x for x, _ in drawn], heights, 0.24, color=drawing.COLOURS[offset])
-        bars.set_label(title)
-        for x, rate in drawn:
+        lengths = [rate["percent"] for _, rate in drawn]
+        axes.barh([y for y, _ in drawn], lengths, 0.24, color=drawing.COLOURS[offset], label=title)
+        for y, rate in drawn:
             low, high = rate["interval"] or [rate["percent"]] * 2
-            axes.plot([x, x], [low, high], color="black", linewidth=0.8)
-            axes.text(x, high + 2, f"{rate['percent']:.0f}", ha="center", size="small")
-    names = [
-        f"{_short(test)}\n{test['position']}\n{_layers(test['layer'], test['last_layer'])}"
-        for test in tests
-    ]
-    axes.set_xticks(range(len(tests)), names)
-    axes.set(ylim=(0, 112), yticks=range(0, 101, 25), ylabel="% of verdicts changed")
+            axes.plot([low, high], [y, y], color="black", linewidth=0.8)
+            axes.text(high + 1, y, f"{rate['percent']:.0f}", va="center", size="small")
+    axes.set_yticks(range(len(tests)), [f"{_short(test)}\n{place_cell(test)}" for test in tests])
+    axes.set(xlim=(0, 110), xticks=range(0, 101, 25), xlabel="% of verdicts changed")
+    axes.set(ylim=(len(tests) - 0.5, -0.5), ylabel="direction swapped")
     drawing.legend_below(figure)
     return figure
 

@@ -54,7 +54,7 @@ def _ems(text: str) -> float:
     """A little more than it takes in Computer Modern."""
     return sum(
         1.05 if east_asian_width(c) in "WF" or c in "MWm%→↔∴" else
-        0.8 if c.isupper() or c in "w+&#<>=" else 0.36 if c in " .,:;[]fijl'" else 0.56
+        0.85 if c.isupper() or c in "w+&#<>=_" else 0.36 if c in " .,:;[]fijl'" else 0.56
         for c in text
     )  # fmt: skip
 

@@ -36,7 +36,7 @@ def files(
             stream = io.BytesIO()
             draw(part, width).savefig(stream, format="pdf", metadata={"CreationDate": None})
             written[home / "figures" / f"{name}.pdf"] = stream.getvalue()
-            body.append(_figure(name, part, width))
+            body.append(_figure(name, part))
         body += [r"\clearpage"] if len(body) % 10 == 0 else []  # LaTeX holds back few floats.
     is_unicode = latex.needs_unicode("".join([*sources, *body]))
     preamble = [
@@ -51,8 +51,8 @@ def files(
     return written | {home / "paper.tex": "\n".join(lines)}
 
 
-def _figure(name: str, chart: Chart, width: float) -> str:
-    limits = rf"width={width:g}in,max width=\linewidth,max height=0.75\textheight"
+def _figure(name: str, chart: Chart) -> str:
+    limits = r"max width=\linewidth,max height=0.75\textheight"
     lines = (
         r"\begin{figure}[htbp]\centering",
         rf"\includegraphics[{limits}]{{figures/{name}.pdf}}",

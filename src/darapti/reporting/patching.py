@@ -241,7 +241,7 @@ def _parts(manifest: Data, metrics: PatchingMetrics) -> list[Table | Chart]:
     if screened:
         caption += " Grey cells were screened out, and not patched."
     if named:
-        caption += " Boxes mark the top heads, at their tokens; L3H5 is head 5 of layer 3, both counted from 0."
+        caption += " Boxes mark the top heads. L3H5 is head 5 of layer 3, both counted from 0."
     parts: list[Table | Chart] = [
         Chart("patching", caption, partial(patch_charts.maps, cells, tried, named))
     ]

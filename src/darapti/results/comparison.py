@@ -131,9 +131,9 @@ class Comparison(Result):
         data = self.metrics
         if data["runs"]:
             own = overview.of_runs(data["runs"], data["causal"])
-            advice = comparison.advice(self._answered)
+            notes = [*comparison.moves(data["shifts"]), *comparison.advice(self._answered)]
             figure = "existence" if self._headline else own.figure
-            return replace(own, cautions=[*own.cautions, *advice], figure=figure)
+            return replace(own, cautions=[*own.cautions, *notes], figure=figure)
         return super()._overview() if data.get("arguments") else overview.of_tests(self._tests)
 
     def _methods(self) -> str:

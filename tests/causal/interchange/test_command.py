@@ -52,7 +52,7 @@ def test_a_model_that_reasons_writes_each_reply_anew(hybrid, random_run, monkeyp
     result = darapti.interchange(model, direction=random_run, max_tokens=1, triplets=6)
     assert result.metrics["position"] != "answer"
     assert (result.metrics["rescued"], result.metrics["cause"]) == (100, "leak")
-    assert "Only the probe's own place" in str(result)
+    assert "Only the probe's own place" in " ".join(result.finding)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_das_finds_what_a_useless_direction_misses(planted, planted_run, monkeyp
     )
     assert (result.metrics["passed"], result.metrics["position"]) == (["das"], "subject")
     assert "not of the probe's direction" in str(result)
-    assert "Patching whole activations turns most verdicts at" in str(result)
+    assert "Patching whole activations turns most verdicts at" in " ".join(result.finding)
 
 
 def test_it_is_not_used_below_where_it_is_computed(planted, planted_run):
