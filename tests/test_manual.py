@@ -105,8 +105,9 @@ def test_the_notebook(hybrid, capsys):
     cells = json.loads((ROOT / "docs/tour.ipynb").read_text())["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     exec(re.sub("^%.*", "", code, flags=re.MULTILINE).replace(DEFAULT, str(hybrid)), {})
-    low, _, high = re.findall(r"dose [-+]\d: \w+, margin (\S+),", capsys.readouterr().out)
-    assert low != high
+    printed = capsys.readouterr().out
+    assert "used: False | cause: no-" in printed and "the probe's exists direction" in printed
+    assert list(Path("runs").glob("*/paper/methods.tex"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
