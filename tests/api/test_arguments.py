@@ -194,6 +194,7 @@ def test_the_benchmark_in_a_notation(hybrid, terms, refusal, cli):
 
 def test_labels_that_the_model_would_not_say_give_no_finding(roomy, stories):
     run = darapti.evaluate(roomy, arguments=stories, limit=3, prefill="")
-    assert "no finding" in str(run) and "macro F1" not in str(run) and not run.figures
+    assert "no finding" in str(run) and "F1" not in f"{run} {run.finding}" and not run.figures
     led = darapti.evaluate(scripted.save(Path("m"), {LEAD_IN: [" False"]}), arguments=stories)
-    assert set(led.rows.verdict) == {"False"} and "macro F1" in str(led) and LEAD_IN in str(led)
+    assert set(led.rows.verdict) == {"False"} and "Macro F1" in str(led)
+    assert LEAD_IN in " ".join(led.finding)

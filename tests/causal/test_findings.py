@@ -10,8 +10,10 @@ from darapti.rows import plain
 from darapti.stimuli.families import build_items
 
 PATCHED = {"kind": "patching", "name": "patch M", "pairs": None, "source": None, "method": "exact"}
+PATCHED |= {"by": "role", "sites": []}
 STEERED = {"kind": "steering", "format": 2, "source_name": "M", "target_name": "M", "found": True}
-STEERED |= {"contrast": "existence", "site": "here", "position": "answer"}
+STEERED |= {"contrast": "existence", "site": "blocks.1.hook_resid_post", "position": "answer"}
+STEERED |= {"doses": [1], "random": 39}
 
 
 def said(manifest, metrics):

@@ -59,7 +59,7 @@ def written(runs, causal=()):
 
 
 def words(markup):
-    return html.unescape(re.sub("<[^>]+>", " ", markup)).split()
+    return html.unescape(re.sub("<[^>]+>", " ", re.sub("</?code>", "", markup))).split()
 
 
 @pytest.mark.parametrize("count", [1, 12])
@@ -83,12 +83,16 @@ def test_only_the_table_grows_and_no_caution_is_folded(count):
 
 
 def test_the_table_and_the_sentence_say_what_each_checkpoint_is():
-    runs = [run("a", modern, True), run("b", traditional, True), run("c", no_negative_premise, False)]
+    runs = [
+        run("a", modern, True),
+        run("b", traditional, True),
+        run("c", no_negative_premise, False),
+    ]
     opening = overview.of_runs(runs, [swap("a"), swap("b", "ignored")])
     assert [list(row.values()) for row in opening.rows] == [
         ["a", "yes", "modern logic", "yes", "yes", "layer 5, subject"],
         ["b", "yes", "traditional logic", "yes", "no: verdicts ignore it", "layer 3, subject"],
-        ["c", "no", "valid iff no premise is negative (100%)", "none found", "–", "–"],
+        ["c", "not shown", "valid iff no premise is negative (100%)", "none found", "–", "–"],
     ]
     assert opening.sentence.endswith("is found in 2, and shown to be used in 1.")
     assert not opening.cautions
@@ -111,7 +115,9 @@ def test_a_control_is_not_counted_among_the_models(found, causal, ending):
 def test_runs_of_one_model_that_disagree_say_what_differs():
     first, agreeing = run("m", prompt="baseline", seed=0), run("m", prompt="cot", seed=0)
     other = run("m", traditional, prompt="cot", seed=0)
-    assert overview.of_runs([first, other]).cautions == ["Runs of m disagree; they differ in prompt."]
+    assert overview.of_runs([first, other]).cautions == [
+        "Runs of m disagree; they differ in prompt."
+    ]
     (table,) = disagreements.section([first, other], []).parts
     assert [row["Value"] for row in table.rows] == ["baseline", "cot"]
     assert not overview.of_runs([first, agreeing]).cautions
@@ -155,7 +161,9 @@ def test_a_paper_gets_vector_figures_that_go_with_their_data(cli, refusal):
     assert not list(Path("run/paper").rglob("*.*"))
 
 
-WIDE = Table("wide", HOSTILE, [{f"Column {i}": f"{j}1.5 [10.2, 99.9]" for i in range(12)} for j in range(3)])
+WIDE = Table(
+    "wide", HOSTILE, [{f"Column {i}": f"{j}1.5 [10.2, 99.9]" for i in range(12)} for j in range(3)]
+)
 LONG = Table("long", "Long.", [{"Id": "W" * 70 + str(i), "Text": HOSTILE * 3} for i in range(30)])
 
 
@@ -179,7 +187,9 @@ def test_a_run_keeps_its_command_and_files_and_no_secret(cli, refusal, terms, mo
     monkeypatch.setenv("MY_KEY", "hunter2hunter2")
     options = {"terms": terms, "forms": ["AAA-1"], "triplets": 1, "system": "It's - fine"}
     with serving(lambda body: completion("Valid")) as url:
-        first = darapti.evaluate("m", server=url, server_option={"n": 1}, out="run", **options)
+        first = darapti.evaluate(
+            "m", server=url, server_option={"effort": "low"}, out="run", **options
+        )
         (line,) = Path("run/command.txt").read_text().splitlines()
         again = cli(*shlex.split(line)[1:], "--json")
         assert again == first.metrics and Path("run/inputs/terms.csv").exists()

@@ -82,6 +82,11 @@ class Checkpoint:
         return test if test and test["cause"] not in OBSTACLES else None
 
     @property
+    def is_own(self) -> bool:
+        """Whether the contrast is the user's, which may have the name of a built-in one."""
+        return bool(self.result and self.result.get("own"))
+
+    @property
     def is_found(self) -> bool:
         return bool(self.result and self.result["found"])
 

@@ -7,7 +7,7 @@ from darapti.reporting.checkpoints import Checkpoint, main_contrast
 from darapti.reporting.sections import UNTESTED, Data, Section, Table, listing, some
 
 _SETTINGS = """prompt wording template system examples template_options answers notation languages
-forms terms items prefill generation dtype seed edits traces replies server"""
+forms terms items prefill generation dtype precision seed edits traces replies server"""
 
 
 def _answers(checkpoint: Checkpoint) -> dict[str, str]:

@@ -38,7 +38,7 @@ def _row(checkpoint: Checkpoint) -> Data:
     row = {"Checkpoint": checkpoint.label, "Does the task": checkpoint.task}
     row["Logic, or rule"] = checkpoint.logic
     if checkpoint.contrast is None:  # With no probe to speak of, there is room for the evidence.
-        return row | verdicts.evidence_cells(checkpoint.metrics)
+        return {**row, **verdicts.evidence_cells(checkpoint.metrics)}
     causes = {"Represented": checkpoint.represented, "Used": checkpoint.used}
     return row | causes | {"Where": checkpoint.where}
 
@@ -70,7 +70,7 @@ def _sentence(everyone: Sequence[Checkpoint]) -> str:
 
 
 def _variable(checkpoint: Checkpoint) -> str:
-    if checkpoint.contrast == HEADLINE and not (checkpoint.result or {}).get("own"):
+    if checkpoint.contrast == HEADLINE and not checkpoint.is_own:
         import_named = "" if checkpoint.overall else " (existential import)"
         return f"whether the subject exists{import_named}"
     return f"`{checkpoint.contrast}`"
@@ -176,7 +176,7 @@ def _often(checkpoint: Checkpoint, count: object) -> bool:
 
 def _of_contrasts(everyone: Sequence[Checkpoint]) -> list[str]:
     main, notes = everyone[0].contrast, []
-    if main != HEADLINE and any(c.is_found and not (c.result or {}).get("own") for c in everyone):
+    if main != HEADLINE and any(c.is_found and not c.is_own for c in everyone):
         notes.append(f"Only `{HEADLINE}` can show that existential import is represented.")
     others = {
         f"`{name}`": None

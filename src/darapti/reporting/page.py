@@ -92,7 +92,7 @@ class Page:
                 files[folder / "figures" / f"{name}.png"] = stream.getvalue()
                 block["image"] = base64.b64encode(stream.getvalue()).decode()
             blocks[index].append(block)
-        if paper_width := self.methods and (paper_width or paper.width_of(folder)):
+        if self.methods and (paper_width := paper_width or paper.width_of(folder)):
             files |= paper.files(folder, [part[1:] for part in parts], self.methods, paper_width)
         files[folder / "report.html"] = self._html(blocks).encode(errors="replace")
         remove_drawings(folder)

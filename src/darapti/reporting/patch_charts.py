@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ def maps(cells: list[Cell], tried: list[Cell], marked: Sequence[Cell] = ()) -> F
     columns = list(dict.fromkeys(cell["column"] for cell in tried))
     if all(re.fullmatch(r"-\d+", column) for column in columns):
         columns = sorted(columns, key=int)
-    table, grids = pd.DataFrame(cells), []
+    table = pd.DataFrame(cells)
+    grids: list[tuple[str, Any, str, Sequence[object]]] = []
     layers = [cell["layer"] for cell in tried]
     for kind, part in table.groupby("kind", sort=False):
         own = [cell for cell in tried if cell["kind"] == kind]

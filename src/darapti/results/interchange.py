@@ -104,3 +104,6 @@ class Transplant(Result):
     @cached_property
     def sections(self) -> list[Section]:
         return [transplant.section(self.manifest, self.metrics)]
+
+    def _examples(self) -> Table:
+        return examples.items([item for row in self._rows for item in row.get("items", ())])

@@ -14,7 +14,8 @@ from typing import ParamSpec, TypeVar
 
 from darapti.options import key_values
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 _WORDS: ContextVar[Sequence[str] | None] = ContextVar("command", default=None)
 _KEY_VALUE = ("--server-option", "--template-option")
 _MAY_BE_SECRET = (*_KEY_VALUE, "--api-key-env")
