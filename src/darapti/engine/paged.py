@@ -1,5 +1,6 @@
 """Keys and values in pages, and attention from each reply's newest tokens to its own pages."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -16,7 +17,9 @@ from darapti.engine.schedule import PAGE, Row
 from darapti.engine.tree import Indices, padded
 
 # Rows of up to this many pages are gathered together. Each further tier is twice as long.
-_FIRST_TIER = 8
+_FIRST_TIER = 4
+# On a CPU, scores are in bits, since `exp2` can be several times as fast as `exp`.
+_BITS = math.log2(math.e)
 
 
 class PagedCache:
@@ -89,7 +92,7 @@ def _reads_in_place(k: Tensor) -> bool:
 
 
 class _InPlace:
-    """For a CPU, where the fused kernel takes three times as long as reading the keys does.
+    """For a CPU, where the fused kernel is slow with so few queries for each key.
 
     `embedding_bag` sums weighted rows of a table, wherever they lie. A page of keys is stored with
     a row for each dimension, so the query weights those rows into the page's scores. The pattern
@@ -115,7 +118,8 @@ class _InPlace:
         (edges,) = ((low > 0) | (high < PAGE - 1)).nonzero()
         visible = (low[edges, None] <= range(PAGE)) & (high[edges, None] >= range(PAGE))
         self.edges = torch.from_numpy(edges)
-        self.mask = additive(torch.from_numpy(visible), torch.empty(0))
+        self.mask = additive(torch.from_numpy(visible), torch.empty(0, dtype=torch.float32))
+        self.value_rows[self.edges] *= torch.from_numpy(visible)  # Row 0 is soon in the cache.
 
     def __call__(
         self, q: Tensor, keys: Tensor, values: Tensor, options: AttentionOptions
@@ -123,15 +127,15 @@ class _InPlace:
         weighted = partial(F.embedding_bag, mode="sum")
         queries = q.flatten(0, 1).index_select(0, self.queries)
         scores = weighted(self.key_rows, keys.mT.view(-1, PAGE), per_sample_weights=queries)
-        scores = scores.float().mul_(options.scale or q.shape[-1] ** -0.5)
+        scores = scores.float().mul_(_BITS * (options.scale or q.shape[-1] ** -0.5))
         if cap := options.softcap:
-            scores.div_(cap).tanh_().mul_(cap)
+            scores.div_(_BITS * cap).tanh_().mul_(_BITS * cap)
         scores.index_add_(0, self.edges, self.mask)
         sinks = torch.full(q.shape[1:2], -torch.inf) if options.sinks is None else options.sinks
-        sinks = sinks.float().repeat(len(q))
+        sinks = _BITS * sinks.float().repeat(len(q))
         top = sinks.scatter_reduce(0, self.queries, scores.amax(-1), "amax")
-        pattern = scores.sub_(top.index_select(0, self.queries)[:, None]).exp_()
-        total = (sinks - top).exp_().scatter_add_(0, self.queries, pattern.sum(-1))
+        pattern = scores.sub_(top.index_select(0, self.queries)[:, None]).exp2_()
+        total = (sinks - top).exp2_().scatter_add_(0, self.queries, pattern.sum(-1))
         mixed = weighted(
             self.value_rows.view(-1),
             values.flatten(0, 2),

@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 from darapti.engine.reply import LONGEST_DRAFT, Reply
 from darapti.engine.tree import Tokens
 
-PAGE = 64
+PAGE = 128
 """Tokens on a page."""
 # Until replies finish, they are expected to be as long as thinking is on the benchmark.
 _EXPECTED_TOKENS, _EXPECTED_WEIGHT = 700, 32
