@@ -25,7 +25,7 @@ from darapti.progress import note_once
 __all__ = ["Generator", "Reply", "cache_bytes", "cache_tokens"]
 
 # The rest of the spare memory is for a pass.
-_CACHE_SHARE = 0.8
+_CACHE_SHARE = 0.9
 # How far a prompt may be longer than the shortest of a batch in lockstep.
 _SPREAD = 64
 
