@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from devices import Traffic
+from engine.test_hardware import on_stand_in
 from engine.test_scoring import prompts
 from transformers import (
     GenerationConfig,
@@ -15,7 +17,7 @@ from transformers import (
     TopPLogitsWarper,
 )
 
-from darapti.engine import paged, schedule
+from darapti.engine import attention, paged, schedule
 from darapti.engine.generation import Generator, Reply, cache_bytes
 from darapti.engine.model import MARK, Edit, Layout, Model
 from darapti.engine.sampling import Sampling, _top
@@ -129,6 +131,23 @@ def test_a_model_with_only_recurrent_layers_writes_in_batches_within_memory():
     for reply in replies:
         logits = model.module(torch.tensor([reply.marked]) % MARK).logits[0]
         assert logits[len(reply.prompt) - 1 : -1].argmax(-1).tolist() == reply.tokens
+
+
+@pytest.mark.parametrize("sampling", [Sampling(0.6, 0.95, 20), Sampling(0.6, 0.95, 0, 1.1)])
+def test_a_step_on_a_gpu_waits_only_for_its_tokens_and_fuses_attention(sampling, monkeypatch):
+    plain, calls = attention.F.scaled_dot_product_attention, []
+
+    def fused(q, k, v, mask, *, scale):
+        """What CUDA's memory-efficient kernel asks for."""
+        assert {x.shape[1] for x in (q, k, v)} == {2} and mask.dtype == q.dtype
+        calls.append(all(x.stride(-1) == 1 and x.dim() == 4 for x in (q, k, v, mask)))
+        return plain(q, k, v, mask, scale=scale)
+
+    monkeypatch.setattr(attention.F, "scaled_dot_product_attention", fused)
+    model = on_stand_in("qwen3")
+    with Traffic() as traffic:
+        generate(model, [(5, 6, 7), (5, 8)], sampling, budget=3)
+    assert traffic.waits == ["tolist"] * 3 and calls == [True] * 3 * 3
 
 
 def test_the_best_of_a_large_vocabulary_are_those_of_topk():

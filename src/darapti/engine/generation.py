@@ -12,7 +12,7 @@ import transformers
 from torch import Tensor
 
 from darapti.engine.lockstep import Lockstep
-from darapti.engine.memory import memory_errors, to_device
+from darapti.engine.memory import memory_errors, take
 from darapti.engine.model import MARK, Edit, Model
 from darapti.engine.paged import PagedCache
 from darapti.engine.reply import Reply
@@ -154,8 +154,7 @@ class Generator:
         while active:
             logits = lockstep.feed(np.array([text[lockstep.position : end] for text in texts]))
             if writing := [row for row in active if batch[row].length == end]:
-                logits = logits[to_device(np.array(writing), logits.device)]
-                self._extend([batch[row] for row in writing], logits)
+                self._extend([batch[row] for row in writing], take(logits, np.array(writing)))
             end += 1
             going = [row for row in active if not batch[row].over and batch[row].length <= limit]
             going = going[: max(1, room // end)]
@@ -179,9 +178,8 @@ class Generator:
         histories = [reply.unmarked + prefix for reply, prefix in penalised]
         chosen = iter(self.sampling.choose(logits, draws, histories))
         for reply, draft in drafted:
-            for token, guess in zip(
-                list(islice(chosen, len(draft) + 1)), [*draft, -1], strict=True
-            ):
+            sampled = list(islice(chosen, len(draft) + 1))
+            for token, guess in zip(sampled, [*draft, None], strict=True):
                 if token in self.stops:
                     reply.finished = True
                     break
