@@ -145,15 +145,22 @@ class TreeAttention:
         tiers = tree.depths[starts] // (2 * run)
         last = tree.last_descendants()
         self.tiers = [_Runs(tree, last, starts[tiers == tier], run) for tier in np.unique(tiers)]
-        order = np.concatenate([tier.queries.ravel() for tier in self.tiers])
-        self.back = torch.from_numpy(np.unique(order, return_index=True)[1])
+        self._back: dict[tuple[int, torch.device], Tensor] = {}
 
     def __call__(
         self, layer: int, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions
     ) -> Tensor:
-        self.back = to_device(self.back, q.device)
-        mixed = [tier.attend(q, k, v, options) for tier in self.tiers]
-        return torch.cat(mixed).index_select(0, self.back)
+        if (key := (q.shape[1], q.device)) not in self._back:
+            order = np.concatenate([_rows(tier.queries, q.shape[1]) for tier in self.tiers])
+            self._back[key] = to_device(np.unique(order, return_index=True)[1], q.device)
+        mixed = [tier.attend(q, k, v, options).flatten(0, 2) for tier in self.tiers]
+        whole = torch.cat(mixed) if len(mixed) > 1 else mixed[0]
+        return whole.index_select(0, self._back[key]).view(*q.shape[:2], -1)
+
+
+def _rows(nodes: Indices, heads: int) -> Indices:
+    """Where each [run, head, node] lies among the rows [(token head), d_head]."""
+    return (nodes[:, None] * heads + np.arange(heads)[:, None]).ravel()
 
 
 class _Runs:
@@ -167,20 +174,20 @@ class _Runs:
         q, k = self.queries[:, :, None], self.keys[:, None, :]
         self.visible = real[:, None] & (k <= q) & (q <= last[k])
         self.depths = tree.depths[q], tree.depths[k]
-        self._placed: dict[tuple[int | None, torch.device], list[Tensor]] = {}
+        self._placed: dict[tuple[object, ...], list[Tensor]] = {}
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions) -> Tensor:
-        window = options.window
-        if (window, q.device) not in self._placed:
+        """From [token, head, d_head] to [run, head, node, d_head]."""
+        window, heads = options.window, (q.shape[1], k.shape[1])
+        if (key := (window, q.device, heads)) not in self._placed:
             near = self.depths[0] - window < self.depths[1] if window else True
             mask = additive(torch.from_numpy(self.visible & near)[:, None], v)
-            nodes = (to_device(x, q.device) for x in (self.queries, self.keys))
-            self._placed[window, q.device] = [mask, *nodes]
-        mask, queries, keys = self._placed[window, q.device]
+            rows = map(_rows, (self.queries, self.keys), heads)
+            self._placed[key] = [mask, *(to_device(each, q.device) for each in rows)]
+        mask, queries, keys = self._placed[key]
 
-        def gather(tensor: Tensor, nodes: Tensor) -> Tensor:
-            rows = tensor.index_select(0, nodes.flatten())
-            return rearrange(rows, "(run node) head d_head -> run head node d_head", run=len(nodes))
+        def gather(tensor: Tensor, rows: Tensor) -> Tensor:
+            chosen = tensor.flatten(0, 1).index_select(0, rows)
+            return chosen.view(len(mask), tensor.shape[1], -1, tensor.shape[2])
 
-        mixed = attend(gather(q, queries), gather(k, keys), gather(v, keys), mask, options)
-        return rearrange(mixed, "run head node d_head -> (run node) head d_head")
+        return attend(gather(q, queries), gather(k, keys), gather(v, keys), mask, options)
