@@ -44,7 +44,7 @@ class ModelOptions(ItemOptions):
     template_option: Sequence[str] = ()
     """KEY=VALUE for the chat template, such as reasoning_effort=low. Repeat it for more."""
     dtype: str = "auto"
-    """float32, bfloat16 or float16. By default float32 where it fits."""
+    """float32, bfloat16 or float16. By default float32 where it fits, as TF32 on a GPU."""
     device: str = "auto"
     """cpu, cuda, cuda:N or mps."""
     seed: int = 0

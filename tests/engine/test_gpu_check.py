@@ -6,6 +6,7 @@ import torch
 import transformers as hf
 
 from darapti.engine.attention import TreeAttention
+from darapti.engine.hardware import Machine
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "gpu_check.py"
 
@@ -17,10 +18,12 @@ def table(capsys):
     return stop.value.code, {row[0][2:]: row[1] for row in rows if len(row) == 3}
 
 
-def test_it_passes_on_a_cpu(capsys):
+def test_it_passes_on_a_cpu(capsys, monkeypatch):
+    monkeypatch.setattr(Machine, "find", lambda _: Machine("cpu", (10**10,), tf32=True))
     status, results = table(capsys)
     assert status == 0
-    assert {results[name] for name in ("scoring", "capture", "patching", "generation")} == {"ok"}
+    ran = ("scoring", "precision", "capture", "patching", "generation")
+    assert {results[name] for name in ran} == {"ok"}
 
 
 def test_it_fails_where_attention_does_and_still_prints_every_row(capsys, monkeypatch):

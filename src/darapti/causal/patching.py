@@ -121,7 +121,7 @@ def attributed(
     margin = score_together(model, [query], edits=edits, arrange=arrange).margins[0]
     with model.computing():
         gradients = torch.autograd.grad(margin, [zeros for _, zeros, _ in seen.values()])
-    links = defaultdict(list)
+    links: dict[Site, list[tuple[int, int, int, int]]] = defaultdict(list)
     for i, cell in enumerate(cells):
         for patch in cell:
             head = -1 if patch.head is None else patch.head

@@ -29,7 +29,7 @@ def keep_positions_exact(module: torch.nn.Module) -> None:
     numbers past 2,048."""
     for part in module.modules():
         if type(part).__name__.endswith("RotaryEmbedding"):
-            part.forward = tensor_cores(False)(part.forward)  # type: ignore[method-assign]
+            part.forward = tensor_cores(False)(part.forward)
 
 
 def onednn_products() -> Any:
