@@ -1,6 +1,7 @@
 """Whole commands, from the shell and from Python, start-up and reports included."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ from setting import compared
 import darapti
 
 ARGUMENT = "All M are P. All M are S. So some S are P."
-PEER_SAMPLE = 192
+PEER_SAMPLE = 96
 
 
 def shell(*arguments, program="darapti"):
@@ -81,6 +82,7 @@ def harness(setting):
 
     Past `PEER_SAMPLE` items, lm-eval's time is drawn on from two runs: of one item, and of those.
     """
+    os.environ["HF_DATASETS_OFFLINE"] = "1"  # Or the peer would wait to report a download.
     model = str(Path(setting.model).resolve()) if Path(setting.model).is_dir() else setting.model
     asked = ("--forms", setting.forms, "--triplets", setting.triplets, "--prompt", setting.prompt)
     asked += ("--languages", setting.language, "--dtype", setting.dtype, "--device", "cpu")
