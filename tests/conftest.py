@@ -1,14 +1,18 @@
+import gc
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 import tiny
 import torch
 
 import darapti
+from darapti.asking import local
 from darapti.asking.backend import Backend
 from darapti.cli import main
 from darapti.options import Options
+from darapti.reporting import page
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     torch.set_num_threads(1)
@@ -26,6 +30,43 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def scratch_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Unloading a model collects garbage, which need not walk all that earlier tests left."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def short_trials(request, monkeypatch):
+    """A random model never ends a reply, so outside the tests of asking its trial is cut short."""
+    if request.path.parent.name != "asking":
+        replies = local._Trial.greedy_replies
+        monkeypatch.setattr(
+            local._Trial, "greedy_replies", lambda self, asked, n: replies(self, asked, n or 8)
+        )
+
+
+_RENDERED = set()
+
+
+@pytest.fixture(autouse=True)
+def figures_rendered_once(request, monkeypatch):
+    """Every figure is built, but outside the tests of reports only the first of each kind is
+    rendered."""
+    draw = page.draw
+
+    def once(chart):
+        figure = draw(chart)
+        if chart.name in _RENDERED:
+            return SimpleNamespace(savefig=lambda stream, **_: stream.write(b"not rendered"))
+        _RENDERED.add(chart.name)
+        return figure
+
+    if request.path.parent.name not in ("reporting", "runs"):
+        monkeypatch.setattr(page, "draw", once)
 
 
 @pytest.fixture(scope="session")
@@ -140,7 +181,7 @@ def any_verdict(monkeypatch):
 
 
 @pytest.fixture
-def few_items(monkeypatch):
+def few_items(monkeypatch, terms):
     """Whatever a script or example asks for, it gets a few forms, 8 triplets and short replies."""
     monkeypatch.setattr(Options, "budget", lambda self, mode: 2)
     few = "AAA-1,AAI-2,AAI-1,AAI-3,AAI-1+minor,AAI-1+middle,AAI-3+minor,AAI-3+middle"
@@ -149,6 +190,8 @@ def few_items(monkeypatch):
         def run(*models, **options):
             if not options.keys() & {"arguments", "items"}:
                 options |= {"forms": few, "triplets": min(options.get("triplets") or most, most)}
+                if most == 2 and not any(map(options.get, ("direction", "traces", "terms"))):
+                    options |= {"terms": terms, "languages": "en"}  # They take fewer tokens.
             return verb(*models, **options)
 
         return run

@@ -183,7 +183,7 @@ def test_the_benchmark_in_a_notation(hybrid, terms, refusal, cli):
     patched = darapti.patch(hybrid, notation="clif", triplets=1, forms="AAI-3", languages="en")
     assert "forall x" in patched.rows.prompt[0] and patched.rows.aligned.all()
     assert "alike, though their labels differ" in refusal(
-        "evaluate", hybrid, "--terms", terms, "--notation", "tflplus"
+        "evaluate", hybrid, "--terms", terms, "--notation", "tflplus", "--forms", "controls"
     )
     cli("terms", "letters", "--out", "letters.csv")
     assert (

@@ -14,7 +14,7 @@ from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
 
 import darapti
-from darapti.engine import checkpoint
+from darapti.engine import hub
 from darapti.engine.hardware import Hardware
 from darapti.engine.model import Model
 from darapti.runs.folder import Folder
@@ -160,7 +160,7 @@ def test_a_model_that_cannot_be_had(monkeypatch, refusal, error, cause):
     def download(*arguments, **options):
         raise error("No.", response=httpx.Response(404, request=httpx.Request("GET", "/")))
 
-    monkeypatch.setattr(checkpoint, "hf_hub_download", download)
+    monkeypatch.setattr(hub, "hf_hub_download", download)
     assert cause in refusal("evaluate", "some/model@v9")
 
 

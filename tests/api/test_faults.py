@@ -26,7 +26,7 @@ COMMANDS = (*LOCAL, "study", "served", "terms")
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr(page, "write_report", lambda *arguments: None)
+    monkeypatch.setattr(page.Page, "write", lambda *arguments: None)
 
 
 @pytest.fixture(scope="module")
@@ -167,18 +167,23 @@ def test_a_folder_that_cannot_be_used_is_refused_and_left_alone(name, command, c
 
 
 @pytest.mark.parametrize("name", [*LOCAL, "study"])
-def test_logits_that_are_not_finite_and_then_new_weights(name, command, cli, hybrid, t5, capsys):
+def test_logits_that_are_not_finite_and_then_new_weights(
+    name, command, cli, refusal, hybrid, t5, capsys
+):
     source = t5 if name == "finetune" else hybrid
     file = Path(shutil.copytree(source, "model"), "model.safetensors")
     weights = load_file(file)
     broken = {key: w * torch.nan if "norm" in key else w for key, w in weights.items()}
     save_file(broken, file, {"format": "pt"})
-    for cause in ("not finite", "different run"):
-        with pytest.raises(SystemExit, match="2"):
-            cli(*command(name, "run", "model"))
-        assert cause in capsys.readouterr().err
-        assert not any(b"verdict" in line or b"margin" in line for _, line in lines("run"))
-        shutil.copy(source / "model.safetensors", file)
+    with pytest.raises(SystemExit, match="2"):
+        cli(*command(name, "run", "model"))
+    assert "not finite" in capsys.readouterr().err
+    assert not any(b"verdict" in line or b"margin" in line for _, line in lines("run"))
+    shutil.copy(source / "model.safetensors", file)
+    if name in ("evaluate", "generate", "patch", "teach", "finetune"):  # They had saved nothing.
+        assert not any(Path("run").glob("[!.]*"))
+    else:
+        assert "different run" in refusal(*command(name, "run", "model"))
 
 
 @pytest.mark.parametrize(

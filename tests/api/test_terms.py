@@ -131,7 +131,7 @@ def test_a_term_cannot_end_the_turn(hybrid, refusal):
 
 
 def test_japanese_comes_from_its_one_file(hybrid):
-    run = darapti.evaluate(hybrid, languages="Japanese", triplets=2, forms="EAO-3")
+    run = darapti.evaluate(hybrid, languages="Japanese", triplets=2, forms="EAO-3", prefill="")
     assert (
         set(run.metrics["cells"]) == {"ja+", "ja-"} and "どの夜行性の捕食者も" in run.rows.prompt[0]
     )
