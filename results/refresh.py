@@ -26,7 +26,7 @@ def main(results: Path = Path(__file__).parent, *, figures: bool = True) -> None
         }
         for file in folder.path.glob("figures/*.png") if figures else ():
             if file.stem in charts:
-                drawing.draw(charts[file.stem]).savefig(file, dpi=150)
+                file.write_bytes(drawing.png(charts[file.stem]))
             else:
                 file.unlink()
 

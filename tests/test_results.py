@@ -50,7 +50,7 @@ def test_a_patching_run_says_when_its_gaps_go_against_import():
     run = darapti.load(RESULTS / "thinking/in-prompt-patch")
     clean = run.rows.query("stage == 'clean' and direction == 'source into target'")
     lower = (clean.giver < clean.margin - 0.5).sum()
-    assert lower and f"In {lower} the needed premise gets the lower margin" in run.finding[0]
+    assert lower and f"In {lower} pairs the needed premise gets the lower" in run.finding[0]
 
 
 def test_a_run_that_probed_heads_can_be_kept(hybrid, few_items):

@@ -183,6 +183,19 @@ def test_tables_compile_and_fit_an_article():
     assert "Overfull" not in log and "too large" not in log
 
 
+def test_chinese_is_outlined_where_its_font_cannot_be_embedded(monkeypatch):
+    def titled():
+        figure, (axes,) = drawing.panels(1)
+        axes.set(title="有效", xlabel="valid")
+        return figure
+
+    for font, outlined in (("Noto Sans CJK SC", True), ("Microsoft YaHei", False)):
+        monkeypatch.setattr(drawing, "_style", lambda font=font: {"font.family": [font]})
+        (axes,) = drawing.draw(Chart("zh", "", titled), 3.25).axes
+        assert bool(axes.title.get_path_effects()) == outlined
+        assert not axes.xaxis.label.get_path_effects()
+
+
 def test_a_run_keeps_its_command_and_files_and_no_secret(cli, refusal, terms, monkeypatch):
     monkeypatch.setenv("MY_KEY", "hunter2hunter2")
     options = {"terms": terms, "forms": ["AAA-1"], "triplets": 1, "system": "It's - fine"}

@@ -41,7 +41,8 @@ def _shade(ax: Axes, shares: np.ndarray) -> None:
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
     for (y, x), share in np.ndenumerate(shares):
         colour = "white" if share > 55 else "black"
-        ax.text(x, y, number(share, 0), ha="center", va="center", color=colour, size="small")
+        style: Data = {"ha": "center", "va": "center", "color": colour, "size": "small"}
+        ax.text(x, y, number(share, 0), in_layout=False, **style)
     ax.spines[:].set_visible(False)
 
 

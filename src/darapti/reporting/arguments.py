@@ -23,6 +23,7 @@ from darapti.reporting.sections import (
     estimate,
     filled,
     number,
+    some,
 )
 from darapti.reporting.support import FEW_LABELS
 from darapti.resampling import excludes_zero
@@ -104,7 +105,8 @@ def _overview(runs: Sequence[Data], named: Named, tests: int) -> Overview:
         where = f" in {above or 'any'} of {len(named)} conditions" if len(named) > 1 else ""
         verb = "labelled" if above else "could not be shown to label"
         sentence = f"{who} {verb} the arguments {labels} better than chance{where}."
-    cautions = [FEW_LABELS] if any(_unsaid(found) for _, found in named) else []
+    unsaid = [label for label, found in named if _unsaid(found)]
+    cautions = [f"No verdicts for {some(unsaid, 'conditions')}. {FEW_LABELS}"] if unsaid else []
     if left_out := len(_left_out(runs)):
         cautions.append(f"{counted(left_out, 'row')} had to be left out.")
     if any(part["cut"] for run in runs for part in run["details"].get("splits", {}).values()):

@@ -1,5 +1,6 @@
 """What every figure shares."""
 
+import io
 import logging
 import textwrap
 from collections.abc import Sequence
@@ -12,20 +13,16 @@ import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 
 from darapti.reporting.sections import Chart
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#777777"
-# Those with TrueType outlines come first, as a PDF embeds them most portably.
-_CHINESE_FONTS = (
-    "WenQuanYi Micro Hei",
-    "Microsoft YaHei",
-    "Noto Sans CJK SC",
-    "Noto Sans CJK JP",
-    "PingFang SC",
-)
+_TRUETYPE_CHINESE = ("WenQuanYi Micro Hei", "Microsoft YaHei")
+_CHINESE_FONTS = (*_TRUETYPE_CHINESE, "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC")
 _PAPER_WIDTH: ContextVar[float | None] = ContextVar("paper width", default=None)
 _PAPER_STYLE: dict[Any, Any] = {"font.size": 7, "lines.markersize": 4, "axes.linewidth": 0.6}
 
@@ -63,9 +60,24 @@ def draw(chart: Chart, paper_width: float | None = None) -> Figure:
                 axes.get_xticklabels(), axes.get_yticklabels()
             if paper_width:
                 _fit_text(figure)
+            if not set(_TRUETYPE_CHINESE) & set(_style()["font.family"]):
+                _outline_chinese(figure)
     finally:
         _PAPER_WIDTH.reset(token)
     return figure
+
+
+def png(chart: Chart) -> bytes:
+    stream = io.BytesIO()
+    draw(chart).savefig(stream, format="png", dpi=150)
+    return stream.getvalue()
+
+
+def _outline_chinese(figure: Figure) -> None:
+    """matplotlib would embed a font with CFF outlines as TrueType, which makes a PDF invalid."""
+    for text in figure.findobj(Text):
+        if any(character >= "\u2e80" for character in text.get_text()):
+            text.set_path_effects([Normal()])
 
 
 def _fit_text(figure: Figure) -> None:

@@ -34,6 +34,18 @@ _TERMS = (
         "how many points more often a model says “valid” when the subject is known to exist, "
         "beyond what a foil does: 0 for traditional logic and 100 for modern.",
     ),
+    (
+        "needs-import",
+        "needs-import",
+        "the contrast of syllogisms that need existential import with invalid ones. In traditional "
+        "logic that is only valid against invalid.",
+    ),
+    (
+        "existence",
+        "`existence`",
+        "the contrast of syllogisms that are given the existence premise they need with those "
+        "given another. It goes with validity.",
+    ),
     ("Contested forms", "contested", "the syllogisms that are valid only with existential import."),
     (
         "Competence",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from darapti.probing.records import HEADLINE
 from darapti.reporting import disagreements, own_items, verdicts
 from darapti.reporting.checkpoints import Checkpoint, main_contrast
-from darapti.reporting.sections import Data, Overview, Section, filled, some
+from darapti.reporting.sections import UNTESTED, Data, Overview, Section, filled, some
 
 KEY = {
     "Does the task": "tells valid from invalid",
@@ -29,9 +29,8 @@ def of_runs(runs: Sequence[Data], causal: Sequence[Data] = ()) -> Overview:
 def of_tests(sections: Sequence[Section]) -> Overview:
     """Causal runs that are compared with no run of answers."""
     own = [section.overview for section in sections if section.overview]
-    rows = [{"Result": overview.sentence} for overview in own]
-    cautions = dict.fromkeys(text for overview in own for text in overview.cautions)
-    return Overview(f"{len(own)} causal tests, side by side.", rows, cautions=list(cautions))
+    rows = [{"Result": o.sentence, "Cautions": " ".join(o.cautions) or UNTESTED} for o in own]
+    return Overview(f"{len(own)} causal tests, side by side.", filled(rows))
 
 
 def _row(checkpoint: Checkpoint) -> Data:
@@ -114,7 +113,8 @@ def _of_many(studied: Sequence[Checkpoint]) -> str:
         clauses.append(f"{follow(traditional)} traditional logic, which assumes existential import")
     elif count(lambda c: c.overall):
         able = count(lambda c: c.task == "yes")
-        can = f"{able or 'none'} {'are' if able > 1 else 'is'} shown to do the task"
+        who = "each" if able == len(studied) else able or "none"
+        can = f"{who} {'are' if 1 < able < len(studied) else 'is'} shown to do the task"
         logic = f", {'but none' if able else 'or'} to follow either logic on existential import"
         clauses.append(can + ("" if all("own" in c.metrics for c in studied) else logic))
     if probed := [checkpoint for checkpoint in studied if checkpoint.result]:

@@ -1,7 +1,6 @@
 """Write a report: one self-contained page, with its figures and tables beside it."""
 
 import base64
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from markupsafe import Markup, escape
 
 from darapti.files import write_whole
 from darapti.reporting import latex, paper
-from darapti.reporting.drawing import draw
+from darapti.reporting.drawing import png
 from darapti.reporting.glossary import explained
 from darapti.reporting.sections import Chart, Data, Overview, Section, Table
 from darapti.runs.folder import remove_drawings
@@ -87,10 +86,8 @@ class Page:
                 files |= {folder / f"tables/{name}.{end}": text for end, text in exports.items()}
                 block["rows"] = part.rows
             else:
-                stream = io.BytesIO()
-                draw(part).savefig(stream, format="png", dpi=150)
-                files[folder / "figures" / f"{name}.png"] = stream.getvalue()
-                block["image"] = base64.b64encode(stream.getvalue()).decode()
+                files[folder / "figures" / f"{name}.png"] = image = png(part)
+                block["image"] = base64.b64encode(image).decode()
             blocks[index].append(block)
         if self.methods and (paper_width := paper_width or paper.width_of(folder)):
             files |= paper.files(folder, [part[1:] for part in parts], self.methods, paper_width)
@@ -114,7 +111,7 @@ class Page:
             cautions=overview.cautions[:early],
             later_cautions=overview.cautions[early:],
             figure=figure,
-            terms=_terms([overview.sentence], blocks[-1]),
+            terms=_terms([overview.sentence, *overview.cautions], blocks[-1]),
             folds=folds,
         )
 

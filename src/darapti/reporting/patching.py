@@ -89,7 +89,7 @@ def _overview(
     else:
         what = f"the effect of {_DIFFERENCES[manifest['pairs']]}"
     where = place(manifest, metrics)
-    found = f"finds {what} mainly in {where}" if where else f"finds {what} in no one place"
+    found = f"finds {what} mainly in {where}" if where else f"singles out no place for {what}"
     together = metrics["together"]
     row = {
         "Checkpoint": manifest["name"].removeprefix("patch "),
@@ -190,7 +190,8 @@ def _doubts(manifest: Data, metrics: PatchingMetrics) -> list[str]:
     of_existence = manifest["pairs"] in (None, "existence", "crossed") and not manifest["source"]
     if of_existence and (lower := metrics.get("source_lower")):
         sentences.append(
-            f"In {lower} the needed premise gets the lower margin, so that gap is not import."
+            f"In {counted(lower, 'pair')} the needed premise gets the lower margin, so that gap is "
+            "not import."
         )
     if count := metrics.get("patches_off_labels"):
         sentences.append(

@@ -62,6 +62,8 @@ def logic_cell(overall: Data) -> str:
         return "none fits"
     if best["source"] == "logic":
         text = f"unproven, nearest {best['name']}"
+    elif best["source"] == "constant" and best["agreement"] < 99.5:
+        text = best["rule"].replace("always", "mostly")
     elif len(best["rule"].split()) <= _RULE_WORDS:
         text = best["rule"]
     else:
