@@ -96,6 +96,8 @@ def test_the_table_and_the_sentence_say_what_each_checkpoint_is():
     ]
     assert opening.sentence.endswith("is found in 2, and shown to be used in 1.")
     assert not opening.cautions
+    assert overview.of_runs(runs, [swap("c", "no-task")]).sentence.endswith("is found in 2.")
+    assert "yet its verdicts follow a swap" in overview.of_runs(runs[2:], [swap("c")]).sentence
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,10 @@ _ESCAPES = str.maketrans(
     | {"[": "{[}", "*": "{*}", "–": "--", "—": "---", "“": "``", "”": "''", "…": r"\dots{}"}
     | {"’": "'", "‘": "`"}
 )
-# In ems of the table's type. The text of `article` is 43 wide at 10 pt, and less at 11 or 12.
-_LINE, _GAP, _WIDEST = 38.0, 1.0, 13.0
+# In ems of the table's type. The text of `article` is 40 wide at 10 pt, and 39 at 11 or 12.
+_LINE, _GAP = 38.0, 1.0
+_WRAPS = (13.0, 10.0, 8.0, 6.0, 4.0)
+"""The widths at which a column of words may wrap. Numbers stay on one line."""
 _FLOAT_LINES = 42
 _LONG_WORD = re.compile(r"\S{17,}")
 
@@ -40,14 +42,14 @@ def needs_unicode(source: str) -> bool:
     return any(ord(character) > 0xFF for character in source)
 
 
+def _parted(text: str) -> str:
+    """With a null where a long name may break: after its punctuation, or failing that anywhere."""
+    pieces = re.compile(r"[^-/:_.]{1,9}[-/:_.]?|[-/:_.]").findall
+    return _LONG_WORD.sub(lambda word: "\0".join(pieces(word[0])), text.replace("\0", " "))
+
+
 def _breakable(text: str) -> str:
-    """A long name may break after its punctuation, and failing that anywhere."""
-
-    def parted(word: re.Match[str]) -> str:
-        return "\0".join(re.findall(r"[^-/:_.]{1,12}[-/:_.]*|[-/:_.]{1,12}", word[0]))
-
-    pieces = _LONG_WORD.sub(parted, text.replace("\0", " ")).split("\0")
-    return r"\allowbreak{}".join(map(escaped, pieces))
+    return r"\allowbreak{}".join(map(escaped, _parted(text).split("\0")))
 
 
 def _ems(text: str) -> float:
@@ -59,11 +61,16 @@ def _ems(text: str) -> float:
     )  # fmt: skip
 
 
-def _width(column: Sequence[str]) -> float:
+def _is_numeric(column: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"[-+–\d.,%\[\]() ]*", cell) for cell in column[1:])
+
+
+def _width(column: Sequence[str], wrap: float) -> float:
     heading, *cells = column
-    words = [word for text in column for word in text.split() if not _LONG_WORD.fullmatch(word)]
+    words = [word for text in column for word in _parted(text).replace("\0", " ").split()]
     wanted = max([_ems(heading) / 2.5, *map(_ems, cells)])
-    return max([min(wanted, _WIDEST), *map(_ems, words), 1])
+    most = _WRAPS[0] if _is_numeric(column) else max(wrap, min(8, wanted / 3))
+    return max([min(wanted, most), *map(_ems, words), 1])
 
 
 def _blocks(widths: Sequence[float], keys: int) -> Iterator[list[int]]:
@@ -81,8 +88,9 @@ def table(name: str, source: Table) -> str:
     """Columns that do not fit go in further blocks below, and a long table runs over pages."""
     lines = source.lines
     columns = list(zip(*lines, strict=True))
-    widths = list(map(_width, columns))
     keys = 1 if len(set(columns[0])) == len(lines) or len(columns) < 3 else 2
+    layouts = ([_width(column, wrap) for column in columns] for wrap in _WRAPS)
+    widths = min(layouts, key=lambda widths: len(list(_blocks(widths, keys))))
     blocks, height = [], 0
     for block in _blocks(widths, keys):
         spare = _LINE + _GAP - sum(widths[i] + _GAP for i in block)
@@ -115,5 +123,5 @@ def table(name: str, source: Table) -> str:
 
 
 def _shape(column: Sequence[str], width: float) -> str:
-    is_numeric = all(re.fullmatch(r"[-+–\d.,%\[\]() ]*", cell) for cell in column[1:])
-    return rf">{{\ragged{'left' if is_numeric else 'right'}\arraybackslash}}p{{{width:.1f}em}}"
+    side = "left" if _is_numeric(column) else "right"
+    return rf">{{\ragged{side}\arraybackslash}}p{{{width:.1f}em}}"

@@ -86,7 +86,8 @@ def _of_one(checkpoint: Checkpoint) -> str:
         use = ", and uses that" if checkpoint.is_used else ", but is not shown to use that"
         clauses.append(f"represents {variable}{use if checkpoint.interchange else ''}")
     elif result and result["status"] == "none found":
-        clauses.append(f"shows no direction for {variable}")
+        yet = ", yet its verdicts follow a swap of that" if checkpoint.is_used else ""
+        clauses.append(f"shows no direction for {variable}{yet}")
     elif result:
         clauses.append(f"was probed for {variable}, with no conclusion")
     return f"{checkpoint.name} {'; it '.join(clauses)}"
@@ -121,12 +122,14 @@ def _of_many(studied: Sequence[Checkpoint]) -> str:
         variable, found = _variable(probed[0]), count(lambda c: c.is_found)
         if found:
             used = f", and shown to be used in {count(lambda c: c.is_used) or 'none'}"
-            tested = count(lambda c: c.interchange)
+            tested = count(lambda c: c.is_found and c.interchange)
             clauses.append(
                 f"a direction for {variable} is found in {found}{used if tested else ''}"
             )
         elif any(checkpoint.represented == "none found" for checkpoint in probed):
-            clauses.append(f"no direction for {variable} is found")
+            swapped = count(lambda c: c.is_used)
+            yet = f", yet verdicts follow a swap of that in {swapped}" if swapped else ""
+            clauses.append(f"no direction for {variable} is found{yet}")
         else:
             clauses.append(f"the probe for {variable} cannot tell")
     weights = {(c.manifest.get("revision"), c.manifest.get("mode")) for c in studied}
