@@ -16,10 +16,10 @@ from responders import answered, modern, no_negative_premise, traditional
 
 import darapti
 from darapti.behaviour.metrics import measure
-from darapti.reporting import disagreements, drawing, examples, latex, overview, patching
-from darapti.reporting.page import Page
+from darapti.reporting import disagreements, drawing, examples, latex, overview, page, patching
 from darapti.reporting.sections import Chart, Section, Table
 from darapti.rows import plain
+from darapti.runs.folder import Folder
 
 HOSTILE = r"50% of a_b & {c} #1 ~^ $x$ \input{/etc/passwd} <|> [2] ∀x"
 CHART = Chart("main", "", lambda: drawing.blank(1, 1))
@@ -53,7 +53,7 @@ def swap(name, cause=None):
 def written(runs, causal=()):
     """What a reader sees before the main figure, and before the first fold."""
     opening = overview.of_runs(runs, causal)
-    Page("study", opening, [Section("More", ["Detail."], [CHART])], {}).write(Path("run"))
+    page.Page("study", opening, [Section("More", ["Detail."], [CHART])], {}).write(Path("run"))
     visible = Path("run/report.html").read_text().partition("</style>")[2].partition("<details")[0]
     return opening, visible.partition("<img")[0], visible
 
@@ -149,9 +149,10 @@ def test_the_heads_that_patching_finds_are_named_on_a_whole_axis():
     assert axes.get_ylabel() == "head" and axes.get_xlim() == (-0.5, 5.5)
 
 
-def test_a_paper_gets_vector_figures_that_go_with_their_data(cli, refusal):
+def test_a_paper_gets_vector_figures_that_go_with_their_data(cli, refusal, monkeypatch):
     rows = answered(modern, 2, "AAA-1,AAI-3")
     Path("r.jsonl").write_text("\n".join(json.dumps(r | {"reply": r["verdict"]}) for r in rows))
+    monkeypatch.setattr(page, "png", lambda chart: b"png")
     darapti.score("r.jsonl", out="run")
     assert not Path("run/paper").exists() and "--width" in refusal("report", "run", "--width", 0)
     cli("report", "run", "--width", 7)
@@ -159,7 +160,7 @@ def test_a_paper_gets_vector_figures_that_go_with_their_data(cli, refusal):
     pdf = Path("run/paper/figures/forms.pdf").read_bytes()
     assert b"/MediaBox [ 0 0 504 " in pdf and b"/FontFile2" in pdf and b"/Type3" not in pdf
     assert "4 answers, on 2 triplets" in Path("run/paper/methods.tex").read_text()
-    darapti.runs.folder.Folder(Path("run")).begin()
+    Folder(Path("run")).begin()
     assert not list(Path("run/paper").rglob("*.*"))
 
 
@@ -198,7 +199,8 @@ def test_chinese_is_outlined_where_its_font_cannot_be_embedded(monkeypatch):
         assert not axes.xaxis.label.get_path_effects()
 
 
-def test_a_run_keeps_its_command_and_files_and_no_secret(cli, refusal, terms, monkeypatch):
+def test_a_run_keeps_its_command_and_files_and_no_secret(cli, terms, monkeypatch):
+    monkeypatch.setattr(page, "png", lambda chart: b"png")
     monkeypatch.setenv("MY_KEY", "hunter2hunter2")
     options = {"terms": terms, "forms": ["AAA-1"], "triplets": 1, "system": "It's - fine"}
     with serving(lambda body: completion("Valid")) as url:
