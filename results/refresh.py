@@ -8,7 +8,7 @@ from pathlib import Path
 import cyclopts
 
 import darapti
-from darapti.reporting import drawing, page
+from darapti.reporting import page
 from darapti.reporting.sections import Chart
 from darapti.runs.folder import Folder
 
@@ -26,7 +26,7 @@ def main(results: Path = Path(__file__).parent, *, figures: bool = True) -> None
         }
         for file in folder.path.glob("figures/*.png") if figures else ():
             if file.stem in charts:
-                file.write_bytes(drawing.png(charts[file.stem]))
+                file.write_bytes(page.png(charts[file.stem]))
             else:
                 file.unlink()
 

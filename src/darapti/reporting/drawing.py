@@ -1,6 +1,5 @@
 """What every figure shares."""
 
-import io
 import logging
 import textwrap
 from collections.abc import Sequence
@@ -65,12 +64,6 @@ def draw(chart: Chart, paper_width: float | None = None) -> Figure:
     finally:
         _PAPER_WIDTH.reset(token)
     return figure
-
-
-def png(chart: Chart) -> bytes:
-    stream = io.BytesIO()
-    draw(chart).savefig(stream, format="png", dpi=150)
-    return stream.getvalue()
 
 
 def _outline_chinese(figure: Figure) -> None:

@@ -1,6 +1,7 @@
 """Write a report: one self-contained page, with its figures and tables beside it."""
 
 import base64
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from markupsafe import Markup, escape
 
 from darapti.files import write_whole
 from darapti.reporting import latex, paper
-from darapti.reporting.drawing import png
+from darapti.reporting.drawing import draw
 from darapti.reporting.glossary import explained
 from darapti.reporting.sections import Chart, Data, Overview, Section, Table
 from darapti.runs.folder import remove_drawings
@@ -35,6 +36,12 @@ def named(sections: Sequence[Section]) -> Iterator[tuple[int, str, Table | Chart
 def markdown(table: Table) -> str:
     header, *body = ([re.sub(r"([\\|<>*`$])", r"\\\1", c) for c in line] for line in table.lines)
     return "".join(f"| {' | '.join(line)} |\n" for line in (header, ["---"] * len(header), *body))
+
+
+def png(chart: Chart) -> bytes:
+    stream = io.BytesIO()
+    draw(chart).savefig(stream, format="png", dpi=150)
+    return stream.getvalue()
 
 
 def _with_code(text: str) -> Markup:
