@@ -18,7 +18,7 @@ def interchange(
     positions: str | None = None,
     ranks: str | None = None,
     steps: int = 60,
-    random: int = 3,
+    random: int = 20,
     output: Output = OUTPUT,
     options: Shared = None,
 ) -> None:
@@ -36,7 +36,7 @@ def interchange(
         ranks: Of the subspaces that DAS learns, from 1 to 8, or none. By default 1,2,4,8, and
             none with another checkpoint's direction.
         steps: The most that DAS takes.
-        random: How many random directions to compare with.
+        random: How many random directions share out the control's trials.
     """
     result = darapti.interchange(
         model, out=output.out, direction=direction, contrast=contrast, source=source,

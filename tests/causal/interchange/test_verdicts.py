@@ -1,7 +1,7 @@
 """The rules, on responders whose causal structure is known."""
 
 import random
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 
 import pytest
@@ -118,6 +118,17 @@ def test_random_directions_few_schemas_and_valid_sources_each_bar_it():
     assert judged(modern, {PROBE: variable, RANDOM: variable}).cause == "control"
     assert judged(modern, {PROBE: variable}, schemas=2).cause == "few"
     assert judged(modern, {PROBE: variable}, sharp=False).cause == "blunt"
+
+
+@pytest.mark.parametrize(("harmful", "cause"), [(1, None), (2, "control")])
+def test_random_directions_are_judged_together_and_not_by_the_worst(harmful, cause):
+    def harm(base, source):
+        return False
+
+    randoms = {
+        replace(RANDOM, variant=f"probe-{n}"): harm if n < harmful else nothing for n in range(5)
+    }
+    assert judged(modern, {PROBE: variable, **randoms}).cause == cause
 
 
 def test_das_may_pass_where_the_probe_does_not():

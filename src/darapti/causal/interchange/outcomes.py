@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import TypedDict, get_args
 
@@ -154,4 +154,10 @@ class Record:
         return swaps
 
     def outcomes(self, stage: str) -> list[Outcome]:
-        return [Outcome.of(candidate, own) for candidate, own in self.swaps(stage).items()]
+        """The random directions that share out one swap's trials count as one control. Now and
+        then such a direction does harm, so the worst of them would only grow with their number."""
+        pooled: dict[Candidate, list[Swapped]] = defaultdict(list)
+        for candidate, own in self.swaps(stage).items():
+            control = replace(candidate, variant=candidate.variant.partition("-")[0])
+            pooled[control if candidate.method == "random" else candidate] += own
+        return [Outcome.of(candidate, own) for candidate, own in pooled.items()]

@@ -40,7 +40,7 @@ class Choices:
     positions: str | Sequence[str] | None = None
     ranks: str | Sequence[int] | None = None
     steps: int = 60
-    random: int = 3
+    random: int = 20
     sets: int | None = None
 
     def __post_init__(self) -> None:
@@ -115,7 +115,7 @@ class Plan:
             # A subspace learned here would say nothing of another checkpoint's direction.
             ranks=(RANKS if own else ()) if ranks is None else ranks,
             steps=choices.steps,
-            random=1 if replies else choices.random,
+            random=choices.random,
         )
         sites = local.sites.select({place.site for place in places})
         return cls(Runner(local, design, sites, replies), probed, scope)

@@ -165,9 +165,12 @@ class Search:
         def task(shard: Shard, candidate: Candidate) -> Task:
             swapped, redirected, own = candidate, {}, trials[shard.index]
             if candidate.method == "random":
-                swapped = next(c for c in candidates if candidate.variant.startswith(c.method))
+                method, _, number = candidate.variant.partition("-")
+                swapped = next(c for c in candidates if c.method == method)
                 redirected = {site: self._random(candidate, site) for site in self._sites(swapped)}
-                own = [i for i in own if _flips(runner.design.shards[split][shard.index][i])]
+                every = runner.design.shards[split][shard.index]
+                flips = sorted((i for i in own if _flips(every[i])), key=lambda i: every[i].kind)
+                own = flips[int(number) :: self.scope.random]
             subspaces, id = self._subspaces(swapped), ids[shard, candidate]
             return Task(id, stage, shard, candidate, own, subspaces, redirected)
 

@@ -114,15 +114,11 @@ def shortfall(outcome: Outcome, others: Sequence[Outcome] = ()) -> Cause | None:
         return "no-removal"
     if outcome.broken_accepted.percent >= LEAK:
         return "leak"
-    controls = [rate for o in controls_of(outcome, others) for rate in (o.rescued, o.removed)]
+    own = ("random", outcome.candidate.method)
+    randoms = (o for o in others if (o.candidate.method, o.candidate.variant) == own)
+    controls = [rate for random in randoms for rate in (random.rescued, random.removed)]
     flipped = max(rate.percent for rate in (outcome.sham_flipped, *controls))
     return "control" if flipped >= CONTROL else None
-
-
-def controls_of(outcome: Outcome, others: Sequence[Outcome]) -> list[Outcome]:
-    prefix = f"{outcome.candidate.method}-"
-    randoms = (other for other in others if other.candidate.method == "random")
-    return [other for other in randoms if other.candidate.variant.startswith(prefix)]
 
 
 def _most(rate: Rate) -> bool:
