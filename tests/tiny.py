@@ -226,7 +226,7 @@ def plain_margin(model, prompt, labels):
 # What the planted twin is taught: the 13 schemas of one and two premises.
 PLANTED_FORMS = "crossed:chain1:chain2"
 PLANTED_LAYER = 2
-PLANTING = {"forms": PLANTED_FORMS, "blocks": "1-4", "steps": 1300, "learning_rate": 1.5e-3}
+PLANTING = {"forms": PLANTED_FORMS, "blocks": "1-4", "steps": 600, "learning_rate": 1.5e-3}
 _NOUNS = [f"n{i:03}" for i in range(288)]
 
 

@@ -1,7 +1,7 @@
 """The items of each training step, and those that are held out to test the twin."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 # Foils that differ from the real link in one word are the soonest learnt.
 _FOIL_ODDS = {"reversed": 3, "other-term": 3, "negated": 2, "mention": 1, "denial": 1}
+_PAIRED_FOILS = 3
 # By the number of premises.
 _CHAIN_ODDS = {1: 3, 2: 4, 3: 2, 4: 1}
 _ENOUGH_SCHEMAS = 12
@@ -45,6 +46,8 @@ class CrossedStock:
     schemas: Sequence[Schema]
     links: Sequence[str]
     words: Sequence[str]
+    paired: bool = False
+    """Whether each set has the real link, and a few items of some foils on the same terms."""
 
     @classmethod
     def of(
@@ -71,7 +74,7 @@ class CrossedStock:
         cycle = 3 if progress < EASY_UNTIL else 2
         for turn in range(first := int(random.integers(cycle)), first + count):
             schema, link = _pick(schemas, odds, random), "real"
-            if foils and (turn % cycle == 0 or link not in self.links):
+            if foils and ((turn % cycle == 0 and not self.paired) or link not in self.links):
                 link = _pick(foils, [_FOIL_ODDS[foil] for foil in foils], random)
             words = self.words
             if progress < EASY_UNTIL and random.random() > _WHOLE_TERMS_AT_FIRST:
@@ -81,11 +84,23 @@ class CrossedStock:
             scene = Scene(schema, "", tuple(words[i] for i in chosen), layout)
             drawn = replace(self.example, scene=scene, link=link)
             cells = list(CELLS)
-            if random.random() < 1 - progress / _LOPSIDED_UNTIL:
+            if self.paired:
+                items += _foiled(drawn, foils, random)
+            elif random.random() < 1 - progress / _LOPSIDED_UNTIL:
                 fixed = random.integers(2)
                 cells = [cell for cell in cells if cell[fixed] == layout % 2]
             items += [replace(drawn, asserted=a, subject=s, predicate=p) for a, s, p in cells]
         return items
+
+
+def _foiled(real: Crossed, foils: Sequence[str], random: Generator) -> Iterator[Crossed]:
+    """Mostly the items whose subject would exist but for the foil, which teach the most."""
+    left = list(foils)
+    for _ in foils[:_PAIRED_FOILS]:
+        left.remove(link := _pick(left, [_FOIL_ODDS[foil] for foil in left], random))
+        for asserted in (0, 1):
+            subject, predicate = asserted ^ (random.random() < 1 / 4), int(random.integers(2))
+            yield replace(real, link=link, asserted=asserted, subject=subject, predicate=predicate)
 
 
 def _terms(schema: Schema) -> int:
@@ -126,6 +141,9 @@ class Lessons:
             if code in languages
         ]
         return cls(list(by_triplet.values()), [stock for stock in stocks if stock.schemas], seed)
+
+    def paired(self) -> "Lessons":
+        return replace(self, stocks=[replace(stock, paired=True) for stock in self.stocks])
 
     def draw(self, step: int, batch: int, sets: int | None, progress: float = 1) -> list[Item]:
         random = np.random.default_rng([self.seed, step])

@@ -24,6 +24,7 @@ from darapti.files import write_whole
 from darapti.runs.folder import Folder
 from darapti.stimuli.crossed import Crossed
 from darapti.stimuli.item import Item
+from darapti.training.hints import POSITIONS, Hints, answers
 from darapti.training.loop import half_precision
 from darapti.training.teacher import Example, Teacher
 
@@ -49,6 +50,7 @@ class Swaps:
 class Planter(Teacher):
     site: Site
     direction: Tensor
+    hints: Hints
     size: float = 1.0
     _written: list[tuple[Tensor, Tensor]] = field(default_factory=list)
     """The coordinates of the last pass over the size, and whether those subjects exist."""
@@ -64,7 +66,7 @@ class Planter(Teacher):
     def _residuals(self, items: Sequence[Item]) -> Tensor:
         queries = [
             Query(query.tokens[: at + 1], (), (at,))
-            for query in self.queries(items, POSITION)
+            for query in self.queries(items, [POSITION])
             for at in filter(None, query.positions)
         ]
         with half_precision(self.model.module):
@@ -78,14 +80,16 @@ class Planter(Teacher):
 
     def examples(self, items: Sequence[Item], random: Generator) -> list[Example]:
         """A subject's mark says which strength it is given, and whether it exists."""
-        crossed = [item for item in items if isinstance(item, Crossed)]
-        examples = self.labelled([i for i in items if not isinstance(i, Crossed)], self.logic)
-        given: dict[tuple[int, ...], int] = {}
-        for item, query in zip(crossed, self.queries(crossed, POSITION), strict=True):
-            (at,) = filter(None, query.positions)
-            choice = given.setdefault(query.tokens[: at + 1], int(random.integers(len(_STRENGTHS))))
-            marked = query.marked([at], 1 + 2 * choice + item.exists)
-            examples.append(Example(marked, item.intact and _STRENGTHS[choice] > 0))
+        examples, drawn = [], dict[tuple[int, ...], int]()
+        items = [item for item in items if item.labels[self.logic] is not None]
+        for item, query in zip(items, self.queries(items, POSITIONS), strict=True):
+            at = query.positions[POSITIONS.index(POSITION)]
+            if at is None or not isinstance(item, Crossed):
+                examples.append(Example(query, bool(item.labels[self.logic])))
+                continue
+            choice = drawn.setdefault(query.tokens[: at + 1], int(random.integers(len(_STRENGTHS))))
+            marked, given = query.marked([at], 1 + 2 * choice + item.exists), _STRENGTHS[choice] > 0
+            examples.append(Example(marked, item.intact and given, answers(item, given=given)))
         return examples
 
     def _interchange(self, residuals: Tensor, marks: Tensor) -> Tensor:
@@ -107,12 +111,14 @@ class Planter(Teacher):
 
     def loss(self, examples: Sequence[Example]) -> Tensor:
         self._written.clear()
-        loss = super().loss(examples)
+        scores = self.right_labels(examples, self.hints.sites)
+        loss = -scores.log_probs[:, 0].sum()
+        hinted = self.hints.losses(scores.activations, [example.hints for example in examples])
         written, exists = map(torch.cat, zip(*self._written, strict=True))
         # The first term learns fast, and the second makes every foil's coordinate the same.
         sign = F.binary_cross_entropy_with_logits(_SHARPNESS * written, exists, reduction="sum")
         size = F.smooth_l1_loss(written, 2 * exists - 1, reduction="sum")
-        return loss + (2 * sign + size).to(loss.device)
+        return loss + (2 * sign + size).to(loss.device) + hinted.sum().to(loss.device)
 
     def swaps(self, items: Sequence[Crossed], random: Generator) -> Swaps | None:
         """Each subject takes the coordinate of a broken chain's, whose value is the other."""
@@ -121,7 +127,7 @@ class Planter(Teacher):
             return None
         own = self._coordinates(self._residuals(items))
         queries, sources = [], dict[tuple[int, ...], int]()
-        for item, query in zip(items, self.queries(items, POSITION), strict=True):
+        for item, query in zip(items, self.queries(items, [POSITION]), strict=True):
             (at,) = filter(None, query.positions)
             others = (exists != item.exists).nonzero()[:, 0].tolist()
             source = sources.setdefault(query.tokens[: at + 1], int(random.choice(others)))

@@ -16,6 +16,7 @@ from darapti.rows import Row
 from darapti.runs.folder import Folder
 from darapti.stimuli.crossed import Crossed
 from darapti.stimuli.item import Item
+from darapti.training.hints import Hints
 from darapti.training.lessons import EASY_UNTIL, Lessons
 from darapti.training.loop import Training, trainable
 from darapti.training.planting import Planter
@@ -71,7 +72,7 @@ class Course:
             for i in range(0, len(examples), size):
                 yield teacher.loss(examples[i : i + size]) / len(examples)
 
-        training = Training(folder, optimiser, recipe.batch + 8 * (recipe.sets or 0), clip=1.0)
+        training = Training(folder, optimiser, recipe.batch + 16 * (recipe.sets or 0), clip=1.0)
         training.run(losses, lambda: recipe.steps + recipe.added(training.losses))
         if sample:
             record(recipe.steps)
@@ -83,7 +84,10 @@ class Course:
         logic, seed = self.recipe.logic or "modern", self.lessons.seed
         if self.plant:
             direction = Planter.random_direction(self.plant, seed)
-            planter = Planter(self.local, model, logic, self.plant, direction)
+            residuals = self.local.sites.select(["resid"])
+            trained = [site for site in residuals if site.layer in (self.recipe.blocks or ())]
+            hints = Hints.around(self.plant, direction, trained)
+            planter = Planter(self.local, model, logic, self.plant, direction, hints)
             planter.measure(self.lessons.draw(0, 0, 2))
             return planter
         teacher = Teacher(self.local, model, logic)

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from darapti.asking.local import Local
 from darapti.engine.model import Edit, Model
-from darapti.engine.scoring import Query, score, score_together
+from darapti.engine.scoring import Query, Scores, score, score_together
+from darapti.engine.sites import Site
 from darapti.logic.propositions import Logic
 from darapti.runs.folder import Folder
 from darapti.stimuli.item import Item
@@ -21,6 +22,7 @@ from darapti.training.loop import half_precision, save_model
 class Example:
     query: Query
     valid: bool
+    hints: tuple[bool, ...] = ()
 
 
 @dataclass
@@ -35,9 +37,9 @@ class Teacher:
     def edits(self) -> list[Edit]:
         return []
 
-    def queries(self, items: Sequence[Item], position: str = "answer") -> list[Query]:
+    def queries(self, items: Sequence[Item], positions: Sequence[str] = ("answer",)) -> list[Query]:
         prompts = self.local.encode(items) if items else []
-        return [self.local.query(prompt, [position]) for prompt in prompts]
+        return [self.local.query(prompt, positions) for prompt in prompts]
 
     def examples(self, items: Sequence[Item], random: Generator) -> list[Example]:
         return self.labelled(items, self.logic)
@@ -48,9 +50,12 @@ class Teacher:
 
     def loss(self, examples: Sequence[Example]) -> Tensor:
         """Their sum. It is over the whole vocabulary, so that the labels come to hold it all."""
+        return -self.right_labels(examples).log_probs[:, 0].sum()
+
+    def right_labels(self, examples: Sequence[Example], sites: Sequence[Site] = ()) -> Scores:
         queries = [replace(e.query, labels=(e.query.labels[not e.valid][:1],)) for e in examples]
         with half_precision(self.model.module):
-            return -score_together(self.model, queries, edits=self.edits).log_probs[:, 0].sum()
+            return score_together(self.model, queries, sites=sites, edits=self.edits)
 
     def accepts(self, queries: Sequence[Query], edits: Sequence[Edit] = ()) -> list[bool]:
         firsts = [replace(q, labels=tuple(own[:1] for own in q.labels)) for q in queries]

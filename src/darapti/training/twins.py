@@ -1,7 +1,7 @@
 """`finetune --logic` and `--switch`: from the user's options to a course, and to its result."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from darapti.asking.local import Local
@@ -23,7 +23,9 @@ from darapti.training.switch import require_bias
 from darapti.training.teach import Course
 
 # Enough to find the subject and the asserted term among the premises, and compare the two.
-_BLOCKS_BELOW = 13
+_BLOCKS_BELOW, _BLOCKS_ABOVE = 10, 5
+_TAUGHT = Recipe(None, None, 280, 2e-4, batch=16, sets=4, patience=Patience(900, 0.09))
+_PLANTED = Recipe(None, None, 180, 4e-4, batch=8, sets=2, patience=Patience(900, 0.8))
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Twin:
             raise UserError(
                 "--plant needs crossed items with the real link. Add crossed to --forms."
             )
+        lessons = lessons.paired() if plant else lessons
         links = {link for stock in lessons.stocks for link in stock.links}
         if self.logic != "modern" and links == {"denial"}:
             raise UserError(
@@ -116,8 +119,8 @@ class Twin:
             else numbers("blocks", self.blocks, range(len(local.sites.blocks)))
         )
         if self.plant is not None:
-            lowest = max(0, self.plant - _BLOCKS_BELOW)
-            blocks = blocks or list(range(lowest, len(local.sites.blocks)))
+            near = range(self.plant - _BLOCKS_BELOW, self.plant + _BLOCKS_ABOVE + 1)
+            blocks = blocks or [block for block in near if 0 <= block < len(local.sites.blocks)]
             if not blocks[0] <= self.plant < blocks[-1]:
                 raise UserError(
                     f"--blocks must hold a block up to {self.plant}, which writes the variable, "
@@ -125,10 +128,14 @@ class Twin:
                 )
         if not crossed:
             return Recipe(self.logic, blocks, self.steps or 200, self.learning_rate or 1e-4, 24)
-        batch, learnt = (16, 0.09) if self.plant is None else (8, 0.55)
-        patience = None if self.steps else Patience(900, learnt)
-        return Recipe(
-            self.logic, blocks, self.steps or 280, self.learning_rate or 2e-4, batch, 4, patience
+        usual = _TAUGHT if self.plant is None else _PLANTED
+        return replace(
+            usual,
+            logic=self.logic,
+            blocks=blocks,
+            steps=self.steps or usual.steps,
+            learning_rate=self.learning_rate or usual.learning_rate,
+            patience=None if self.steps else usual.patience,
         )
 
 
