@@ -19,7 +19,7 @@ from darapti.engine.model import Model
 from darapti.options import Options
 from darapti.runs.folder import Folder
 from darapti.stimuli.crossed import Crossed
-from darapti.training import teach
+from darapti.training import hints, teach
 from darapti.training.finetuning import Finetuning
 from darapti.training.recipe import Patience, Recipe
 from darapti.training.switch import Switcher
@@ -70,6 +70,18 @@ def test_the_planted_direction_rescues_in_plain_transformers(planted, nouns):
 def test_a_twin_that_was_hardly_trained_is_called_too_weak(unplanted, nouns, cli):
     arguments = ["--terms", nouns, "--forms", tiny.PLANTED_FORMS, "--steps", 2]
     assert "too weak" in cli("finetune", unplanted, "--logic", "modern", "--plant", 1, *arguments)
+
+
+def test_planting_pairs_each_real_link_with_foils_and_hints_at_what_is_true(hybrid):
+    items = course(hybrid, languages="en").lessons.crossed(paired=True).draw(0, 8, 40)
+    for scene in {item.scene for item in items}:
+        links = [item.link for item in items if item.scene == scene]
+        assert (links.count("real"), len(links), len(set(links))) == (8, 14, 4)
+    for item in items:
+        said = dict(zip(hints.HINTS, hints.answers(item, given=False), strict=True))
+        facts = {hint.fact: answer for hint, answer in said.items()}
+        assert item.exists == (facts["real"] and facts["asserted"] == facts["subject"])
+        assert facts["intact"] == (facts["subject"] == facts["predicate"]) == item.intact
 
 
 def test_the_test_shares_no_term_and_no_schema_with_training(hybrid):

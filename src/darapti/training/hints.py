@@ -1,8 +1,8 @@
 """What a planted twin is taught on the way to its variable and its verdict.
 
 Whether two terms are of one copy is a parity, in which neither term alone gives a gradient. So
-each term's copy is taught by itself, and then its passing on. That also keeps the variable from
-being computed far below its layer, or read far above it.
+each term's copy is taught by itself, and then its passing on. The parts of the variable so come
+together just below its layer, which keeps it from being computed far below.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ class _Hint(NamedTuple):
     fact: str
 
 
-_HINTS = (
+HINTS = (
     _Hint(-4, "asserted", "own copy", "asserted"),
     _Hint(-4, "asserted", "real", "real"),
     _Hint(-4, "subject", "own copy", "subject"),
@@ -41,8 +41,8 @@ _HINTS = (
     _Hint(-2, "predicate", "own copy", "predicate"),
     _Hint(-2, "predicate", "earlier copy", "subject"),
     _Hint(0, "predicate", "intact", "intact"),
-    _Hint(2, "answer", "intact", "intact"),
-    _Hint(2, "answer", "given", "given"),
+    _Hint(5, "answer", "intact", "intact"),
+    _Hint(5, "answer", "given", "given"),
 )
 
 
@@ -51,7 +51,7 @@ def answers(item: Crossed, *, given: bool) -> tuple[bool, ...]:
     copies = {"asserted": item.asserted, "subject": item.subject, "predicate": item.predicate}
     facts = {term: copy == item.scene.layout % 2 for term, copy in copies.items()}
     facts |= {"real": item.link == "real", "intact": item.intact, "given": given}
-    return tuple(facts[hint.fact] for hint in _HINTS)
+    return tuple(facts[hint.fact] for hint in HINTS)
 
 
 @dataclass(frozen=True)
@@ -63,20 +63,19 @@ class Hints:
     @classmethod
     def around(cls, site: Site, direction: Tensor, trained: Sequence[Site]) -> "Hints":
         """Each lies after the trained block that is nearest to its layer."""
-        sites = [min(trained, key=lambda s: abs(s.layer - site.layer - h.offset)) for h in _HINTS]
+        sites = [min(trained, key=lambda s: abs(s.layer - site.layer - h.offset)) for h in HINTS]
         generator = torch.Generator().manual_seed(0)
         others = torch.randn(len(direction), len(_DIRECTIONS), generator=generator)
         basis = torch.linalg.qr(torch.column_stack([direction, others])).Q.T[1:]
-        return cls(sites, basis[[_DIRECTIONS.index(hint.direction) for hint in _HINTS]])
+        return cls(sites, basis[[_DIRECTIONS.index(hint.direction) for hint in HINTS]])
 
     def losses(self, read: Mapping[Site, Tensor], answers: Sequence[tuple[bool, ...]]) -> Tensor:
-        """[hint], from activations [example, position, d_model]. Some examples have no answers."""
-        rows = [row for row, own in enumerate(answers) if own]
+        """[hint], from activations [example, position, d_model]."""
         residuals = [
-            read[site][rows, POSITIONS.index(hint.position)].float().cpu()
-            for site, hint in zip(self.sites, _HINTS, strict=True)
+            read[site][:, POSITIONS.index(hint.position)].float().cpu()
+            for site, hint in zip(self.sites, HINTS, strict=True)
         ]
         logits = _SHARPNESS * F.cosine_similarity(torch.stack(residuals, 1), self.directions, -1)
-        targets = torch.tensor([answers[row] for row in rows]).to(logits).view_as(logits)
+        targets = torch.tensor(answers).to(logits)
         losses = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
         return _WEIGHT * losses.sum(0)

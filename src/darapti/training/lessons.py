@@ -142,8 +142,8 @@ class Lessons:
         ]
         return cls(list(by_triplet.values()), [stock for stock in stocks if stock.schemas], seed)
 
-    def paired(self) -> "Lessons":
-        return replace(self, stocks=[replace(stock, paired=True) for stock in self.stocks])
+    def crossed(self, *, paired: bool) -> "Lessons":
+        return Lessons([], [replace(stock, paired=paired) for stock in self.stocks], self.seed)
 
     def draw(self, step: int, batch: int, sets: int | None, progress: float = 1) -> list[Item]:
         random = np.random.default_rng([self.seed, step])

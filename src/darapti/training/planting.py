@@ -81,12 +81,9 @@ class Planter(Teacher):
     def examples(self, items: Sequence[Item], random: Generator) -> list[Example]:
         """A subject's mark says which strength it is given, and whether it exists."""
         examples, drawn = [], dict[tuple[int, ...], int]()
-        items = [item for item in items if item.labels[self.logic] is not None]
-        for item, query in zip(items, self.queries(items, POSITIONS), strict=True):
-            at = query.positions[POSITIONS.index(POSITION)]
-            if at is None or not isinstance(item, Crossed):
-                examples.append(Example(query, bool(item.labels[self.logic])))
-                continue
+        crossed = [item for item in items if isinstance(item, Crossed)]
+        for item, query in zip(crossed, self.queries(crossed, POSITIONS), strict=True):
+            (at,) = filter(None, [query.positions[POSITIONS.index(POSITION)]])
             choice = drawn.setdefault(query.tokens[: at + 1], int(random.integers(len(_STRENGTHS))))
             marked, given = query.marked([at], 1 + 2 * choice + item.exists), _STRENGTHS[choice] > 0
             examples.append(Example(marked, item.intact and given, answers(item, given=given)))
@@ -112,13 +109,13 @@ class Planter(Teacher):
     def loss(self, examples: Sequence[Example]) -> Tensor:
         self._written.clear()
         scores = self.right_labels(examples, self.hints.sites)
-        loss = -scores.log_probs[:, 0].sum()
         hinted = self.hints.losses(scores.activations, [example.hints for example in examples])
         written, exists = map(torch.cat, zip(*self._written, strict=True))
         # The first term learns fast, and the second makes every foil's coordinate the same.
         sign = F.binary_cross_entropy_with_logits(_SHARPNESS * written, exists, reduction="sum")
         size = F.smooth_l1_loss(written, 2 * exists - 1, reduction="sum")
-        return loss + (2 * sign + size).to(loss.device) + hinted.sum().to(loss.device)
+        verdicts = -scores.log_probs[:, 0].sum()
+        return verdicts + (2 * sign + size).to(verdicts.device) + hinted.sum().to(verdicts.device)
 
     def swaps(self, items: Sequence[Crossed], random: Generator) -> Swaps | None:
         """Each subject takes the coordinate of a broken chain's, whose value is the other."""

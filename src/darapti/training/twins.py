@@ -22,10 +22,10 @@ from darapti.training.recipe import Patience, Recipe, hardware_choices, training
 from darapti.training.switch import require_bias
 from darapti.training.teach import Course
 
-# Enough to find the subject and the asserted term among the premises, and compare the two.
+# Enough to find the terms among the premises and compare them, and then to read the variable.
 _BLOCKS_BELOW, _BLOCKS_ABOVE = 10, 5
 _TAUGHT = Recipe(None, None, 280, 2e-4, batch=16, sets=4, patience=Patience(900, 0.09))
-_PLANTED = Recipe(None, None, 180, 4e-4, batch=8, sets=2, patience=Patience(900, 0.8))
+_PLANTED = Recipe(None, None, 180, 4e-4, batch=0, sets=2, patience=Patience(900, 0.8))
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ class Twin:
             raise UserError(
                 "--plant needs crossed items with the real link. Add crossed to --forms."
             )
-        lessons = lessons.paired() if plant else lessons
+        if plant:
+            lessons, held_out = lessons.crossed(paired=True), held_out.crossed(paired=False)
         links = {link for stock in lessons.stocks for link in stock.links}
         if self.logic != "modern" and links == {"denial"}:
             raise UserError(

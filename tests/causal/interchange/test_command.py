@@ -211,6 +211,6 @@ def test_a_relative_s_direction_is_tested_as_it_is(planted, planted_run):
     options = {"direction": planted_run, "layers": "2", "triplets": 6}
     close = darapti.interchange(assuming(planted, "close", constant=True, size=0.01), **options)
     assert (close.metrics["passed"], close.subspace) == (["probe"], {})
-    assert "The direction comes from" in str(close)
+    assert "The direction comes from" in " ".join(close.finding)
     far = darapti.interchange(assuming(planted, "far", constant=True), **options).metrics
     assert (far["used"], far["curves"]) == (False, []) and far["cause"] in ("ignored", "no-task")
