@@ -5,6 +5,7 @@ import tiny
 
 from darapti.causal.doses import Doses, condition_name
 from darapti.causal.effects import DIRECTIONS, Effects
+from darapti.reporting import patching
 from darapti.results.causal import causal_section
 from darapti.rows import plain
 from darapti.stimuli.families import build_items
@@ -45,6 +46,8 @@ def test_the_tokens_that_carry_the_difference_are_named_in_order():
     finding = said(PATCHED, patched(pair_rows("x", effects)))
     assert "at `subject` in layers 1 to 2; at `answer` in layer 3." in finding
     assert "predicate" not in finding
+    where = patching.place(PATCHED, plain(patched(pair_rows("x", effects))))
+    assert where == "layers 1 to 2 at `subject` and layer 3 at `answer`"
     assert "top cell" in said(PATCHED, patched(pair_rows("x", {"predicate": [0, 0.3]})))
 
 

@@ -91,6 +91,7 @@ _TERMS = (
         "of the gap",
         "the difference between the margins of the two prompts, or checkpoints, of a pair.",
     ),
+    ("Common suffix", "each patch", "all the tokens after the last at which the prompts differ."),
     ("Dose", r"\bdose", "how much of a direction is added; 1 is the gap between its class means."),
     ("Story", r"\bstor(y|ies)", "arguments that share their premises."),
 )

@@ -32,7 +32,7 @@ def _model(manifest: Data) -> str:
         revision and f"revision {revision[:12]}",
         parameters and f"{parameters / 1e6:,.{0 if parameters > 1e7 else 2}f}M parameters",
         manifest.get("dtype"),
-        manifest.get("precision") == "tf32" and "with TF32 matrix products",
+        "with TF32 matrix products" if manifest.get("precision") == "tf32" else None,
         manifest.get("device") and f"on {manifest['device']}",
         manifest.get("server") and "through an OpenAI-compatible server",
     ]

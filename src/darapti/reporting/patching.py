@@ -131,13 +131,8 @@ def place(manifest: Data, metrics: PatchingMetrics) -> str | None:
         if manifest["source"] or not metrics.get("carriers"):
             return _stretches("block", range(rise["first"], rise["last"] + 1)) + where
     if carriers := metrics.get("carriers"):
-        first, *later = carriers
-        onward = (
-            f", then at `{later[-1]['column']}` from layer {later[-1]['layers'][0]}"
-            if later
-            else ""
-        )
-        return f"{_stretches('layer', first['layers'])} at `{first['column']}`{onward}"
+        places = [f"{_stretches('layer', c['layers'])} at `{c['column']}`" for c in carriers]
+        return listing(places if len(places) < 4 else [*places[:2], "elsewhere"])
     own = [cell for cell in metrics["cells"] if cell["cell"] == metrics["top"][0]]
     is_component = "resid" not in own[0]["kind"]
     return (
