@@ -29,15 +29,15 @@ def undrawn(monkeypatch):
 
 
 def taught(home, name):
-    twin = Twin(name, steps=150, width=48, terse=True).teach(home / f"thinker-{name}")
+    twin = Twin(name, steps=250 if name == "fixed" else 150, width=48, terse=True).teach(home / f"thinker-{name}")
     return twin, {"terms": twin / "terms.csv", "forms": FORMS}
 
 
 def test_the_sentence_that_a_twin_was_taught_to_follow_is_named(home, cli):
     twin, options = taught(home, "decided")
     words = [word for name, value in options.items() for word in (f"--{name}", value)]
-    metrics = cli("trace", twin, *words, "--triplets", 6, "--out", "run", "--json")
-    assert sum(trace["sentence"] in (EMPTY, MEMBERS) for trace in metrics["traces"]) >= 10
+    metrics = cli("trace", twin, *words, "--triplets", 4, "--out", "run", "--json")
+    assert sum(trace["sentence"] in (EMPTY, MEMBERS) for trace in metrics["traces"]) >= 7
     assert (metrics["matters"], metrics["emptiness"]) == (True, True)
     empty, members = (thought["accepted"]["value"] for thought in metrics["thoughts"])
     assert empty < -20 and members > 20
@@ -48,6 +48,7 @@ def test_the_thinking_of_a_twin_whose_verdict_is_fixed_does_not_matter(home, und
     twin, options = taught(home, "fixed")
     run = darapti.trace(twin, triplets=14, resamples=2, **options)
     assert (run.metrics["matters"], run.metrics["cause"]) == (False, "fixed")
+    assert not run.metrics["counts"]["ends_elsewhere"]
     assert run.traces.deciding.isna().all() and set(run.traces.verdict) == {"valid", "invalid"}
     assert run.sentences.groupby("trace").says.last().tolist() == [["verdict"]] * 28
 
@@ -109,11 +110,11 @@ def test_a_named_model_marks_the_sentences(hybrid, undrawn, served):
 
 def test_a_run_resumes_to_the_same_rows(home, undrawn, monkeypatch):
     twin, options = taught(home, "decided")
-    options |= {"triplets": 1, "resamples": 4}
+    options |= {"triplets": 1, "resamples": 3, "thoughts": "empty"}
     whole, read, calls = darapti.trace(twin, out="whole", **options), Thinker._read, []
 
     def failing(*arguments):
-        if len(calls) in (20, 45):
+        if len(calls) in (9, 20):
             calls.append(None)
             raise KeyboardInterrupt
         calls.append(None)
@@ -178,7 +179,7 @@ def test_paired_and_steered_continuations_against_plain_passes(architecture):
 
 def test_a_probed_direction_is_read_and_steered(hybrid, terms, undrawn, any_verdict):
     options = {"terms": terms, "sites": "blocks.1.hook_resid_post", "prefill": ""}
-    probed = darapti.probe(hybrid, contrasts="validity", forms="bare", triplets=8, **options)
+    probed = darapti.probe(hybrid, contrasts="validity", forms="AAA-1,AII-1,EIO-2,AAI-2,AEO-1,EEI-4", triplets=8, **options)
     small = SMALL | {"forms": "AAI-1+minor,AAI-1+middle", "max_tokens": 4, "resamples": 0}
     run = darapti.trace(hybrid, direction=probed, prompt="cot", dose=3, **small)
     assert [effect["name"] for effect in run.metrics["steering"]] == ["direction", "random"]

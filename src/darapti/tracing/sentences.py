@@ -69,9 +69,14 @@ def sentences(reply: str, cuts: list[int]) -> list[str]:
     return [reply[start:end].strip() for start, end in pairwise(cuts)]
 
 
+def ends_in_marker(text: str) -> bool:
+    """As in `<response>`, after which a word comes with no space."""
+    return text.endswith((">", "]", "▷"))
+
+
 def followed(text: str, sentence: str, language: str) -> str:
     """The start of a reply, and then another sentence."""
-    ends_a_sentence = text[-1:].strip() and not text.endswith((">", "]"))
+    ends_a_sentence = text[-1:].strip() and not ends_in_marker(text)
     return text + (label_space(language) if ends_a_sentence else "") + sentence
 
 

@@ -23,7 +23,7 @@ from darapti.stimuli.prompts import answer_cue
 from darapti.stimuli.text import Text
 from darapti.tracing.branches import Branch
 from darapti.tracing.marking import stated
-from darapti.tracing.sentences import Reasoning
+from darapti.tracing.sentences import Reasoning, ends_in_marker
 
 _CLOSING_TOKENS = 48
 """Room in the context for closing the thinking, a lead-in and a label."""
@@ -139,6 +139,9 @@ class Thinker:
 
     def _query(self, prompt: Encoded, reply: Text) -> Query:
         whole = self.local.continued(_bare(prompt), reply)
+        if ends_in_marker(reply.string):
+            whole = replace(whole, tokens=whole.tokens + whole.merged, merged=())
+            whole = self.local.chat.labelled(whole, self.local.task.words[prompt.language], "")
         return Query(whole.tokens, whole.labels, (whole.positions.get("cut"),))
 
     def _score(self, queries: Sequence[Query], *, reads: bool = False) -> Scores:

@@ -90,7 +90,7 @@ def _tokenizer(texts: list[str]) -> hf.PreTrainedTokenizerFast:
 @dataclass(frozen=True)
 class Twin:
     name: str
-    steps: int = 600
+    steps: int = 500
     width: int = 64
     batch: int = 16
     seed: int = 0
