@@ -14,11 +14,13 @@ from darapti.asking.local import Local
 from darapti.causal.steering import Conditions
 from darapti.options import Options
 from darapti.reporting import page
+from darapti.runs.folder import Folder
 from darapti.tracing import thinker
 from darapti.tracing.branches import Branch
 from darapti.tracing.thinker import Steering, Thinker
 from darapti.training.thinkers import EMPTY, FORMS, MEMBERS, Twin
 
+TRACES = Path(__file__).parents[2] / "results/thinking/thinking"
 THOUGHT = "One owl. Two owls, maybe.\n\nThere may be none. So it is invalid."
 SMALL = {"forms": "AAI-3", "triplets": 1, "max_tokens": 60, "resamples": 2, "thoughts": "none"}
 
@@ -29,7 +31,9 @@ def undrawn(monkeypatch):
 
 
 def taught(home, name):
-    twin = Twin(name, steps=250 if name == "fixed" else 150, width=48, terse=True).teach(home / f"thinker-{name}")
+    twin = Twin(name, steps=250 if name == "fixed" else 150, width=48, terse=True).teach(
+        home / f"thinker-{name}"
+    )
     return twin, {"terms": twin / "terms.csv", "forms": FORMS}
 
 
@@ -93,6 +97,23 @@ def test_a_servers_traces_are_studied_on_local_weights(hybrid, undrawn, served):
     assert run.sentences.query("trace == @row.name").margin.tolist() == pytest.approx(
         plain, abs=1e-3
     )
+
+
+@pytest.mark.parametrize("lead_in", ["", "So it is"])
+def test_cuts_have_the_tokens_of_their_whole_text(hybrid, lead_in):
+    model = Thinker(Local.open(f"{hybrid}:thinking", Options(triplets=1)), {"en": lead_in})
+    real = min(Folder(TRACES).rows(), key=lambda row: row["tokens"])
+    prompt, chat = model.prompt(real), model.local.chat
+    for reply in (
+        real["reply"][:700],
+        "<think>猫是动物。对。\n好！Hm. No.\n\nA\n所以有效。</think>",
+    ):
+        reasoning = model.reasoning(prompt, reply)
+        for cut, query in enumerate(model.cuts(prompt, reasoning)):
+            text = prompt.text + reasoning.closed(cut, lead_in) + " " * bool(lead_in)
+            assert query.tokens + query.labels[0][0] == chat.tokens(text + "valid")
+            read = chat.decode(query.tokens[: query.positions[0] + 1])
+            assert read == prompt.text + reply[: reasoning.cuts[cut]].rstrip()
 
 
 def test_a_named_model_marks_the_sentences(hybrid, undrawn, served):
@@ -179,7 +200,13 @@ def test_paired_and_steered_continuations_against_plain_passes(architecture):
 
 def test_a_probed_direction_is_read_and_steered(hybrid, terms, undrawn, any_verdict):
     options = {"terms": terms, "sites": "blocks.1.hook_resid_post", "prefill": ""}
-    probed = darapti.probe(hybrid, contrasts="validity", forms="AAA-1,AII-1,EIO-2,AAI-2,AEO-1,EEI-4", triplets=8, **options)
+    probed = darapti.probe(
+        hybrid,
+        contrasts="validity",
+        forms="AAA-1,AII-1,EIO-2,AAI-2,AEO-1,EEI-4",
+        triplets=8,
+        **options,
+    )
     small = SMALL | {"forms": "AAI-1+minor,AAI-1+middle", "max_tokens": 4, "resamples": 0}
     run = darapti.trace(hybrid, direction=probed, prompt="cot", dose=3, **small)
     assert [effect["name"] for effect in run.metrics["steering"]] == ["direction", "random"]

@@ -22,7 +22,7 @@ from darapti.stimuli.item import Item
 from darapti.stimuli.prompts import answer_cue
 from darapti.stimuli.text import Text
 from darapti.tracing.branches import Branch
-from darapti.tracing.marking import stated
+from darapti.tracing.marking import by_phrases, stated
 from darapti.tracing.sentences import Reasoning, ends_in_marker
 
 _CLOSING_TOKENS = 48
@@ -113,11 +113,28 @@ class Thinker:
             yield [{"id": f"path/{row['id']}", "stage": "path", "trace": row["id"], **fields}]
 
     def cuts(self, prompt: Encoded, reasoning: Reasoning) -> list[Query]:
-        """Each is read at the last token of the sentence before it."""
-        lead_in, queries = self.lead_ins[prompt.language], []
-        for cut, end in enumerate(reasoning.cuts):
-            ends = {"cut": len(reasoning.reply[:end].rstrip())}
-            queries.append(self._query(prompt, Text(reasoning.closed(cut, lead_in), ends)))
+        """Each is read at the last token of the sentence before it.
+
+        The trace is tokenised once, and then only the last two sentences of each cut, if those
+        give the same tokens where they meet.
+        """
+        lead_in, ends = self.lead_ins[prompt.language], reasoning.cuts
+        marked = Text(reasoning.reply[: ends[-1]], {str(cut): end for cut, end in enumerate(ends)})
+        whole, queries = self.local.continued(_bare(prompt), marked), []
+        for cut, end in enumerate(ends):
+            closed, last = reasoning.closed(cut, lead_in), len(reasoning.reply[:end].rstrip())
+            if cut > 1:
+                start, meet = ends[cut - 2], whole.positions[str(cut - 1)]
+                tail = Text(closed[start:], {"cut": last - start, "meet": ends[cut - 1] - start})
+                own = self._encoded(replace(prompt, text=""), tail)
+                at = own.positions["meet"]
+                if own.tokens[at - 1 : at + 2] == whole.tokens[meet - 1 : meet + 2]:
+                    read = own.positions["cut"] - at + meet
+                    queries.append(
+                        Query(whole.tokens[:meet] + own.tokens[at:], own.labels, (read,))
+                    )
+                    continue
+            queries.append(self._query(prompt, Text(closed, {"cut": last})))
         return queries
 
     def _announced_at_once(self, row: Row, reasoning: Reasoning) -> str | None:
@@ -133,15 +150,19 @@ class Thinker:
                 stem = sentence[: word.start()].strip() if word else ""
                 if len(stem) > _SHORT_CLAUSE:  # What comes before its last clause may be a reason.
                     stem = re.split("[,;，；]", stem)[-1].strip()
-                if 0 < len(stem) <= _SHORT_CLAUSE:
+                if 0 < len(stem) <= 2 * _SHORT_CLAUSE and not by_phrases(stem, language):
                     return reasoning.reply[: reasoning.cuts[0]] + stem
         return None
 
-    def _query(self, prompt: Encoded, reply: Text) -> Query:
+    def _encoded(self, prompt: Encoded, reply: Text) -> Encoded:
         whole = self.local.continued(_bare(prompt), reply)
-        if ends_in_marker(reply.string):
-            whole = replace(whole, tokens=whole.tokens + whole.merged, merged=())
-            whole = self.local.chat.labelled(whole, self.local.task.words[prompt.language], "")
+        if not ends_in_marker(reply.string):
+            return whole
+        whole = replace(whole, tokens=whole.tokens + whole.merged, merged=())
+        return self.local.chat.labelled(whole, self.local.task.words[prompt.language], "")
+
+    def _query(self, prompt: Encoded, reply: Text) -> Query:
+        whole = self._encoded(prompt, reply)
         return Query(whole.tokens, whole.labels, (whole.positions.get("cut"),))
 
     def _score(self, queries: Sequence[Query], *, reads: bool = False) -> Scores:
