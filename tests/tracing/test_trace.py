@@ -22,12 +22,12 @@ from darapti.training.thinkers import EMPTY, FORMS, MEMBERS, Twin
 
 TRACES = Path(__file__).parents[2] / "results/thinking/thinking"
 THOUGHT = "One owl. Two owls, maybe.\n\nThere may be none. So it is invalid."
-SMALL = {"forms": "AAI-3", "triplets": 1, "max_tokens": 60, "resamples": 2, "thoughts": "none"}
+SMALL = {"forms": "AAI-3", "triplets": 1, "max_tokens": 60, "resamples": 2, "thought": "none"}
 
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr(page, "write_report", lambda *_, **__: None)
+    monkeypatch.setattr(page.Page, "write", lambda *_, **__: None)
 
 
 def taught(home, name):
@@ -74,7 +74,7 @@ def served(terms):
 
 
 def test_a_servers_traces_are_studied_on_local_weights(hybrid, undrawn, served):
-    run = darapti.trace(f"{hybrid}:thinking", traces=served, resamples=0, thoughts="none")
+    run = darapti.trace(f"{hybrid}:thinking", traces=served, resamples=0, thought="none")
     counts = run.metrics["counts"]
     assert [counts[name] for name in ("traces", "no_reasoning", "cut_off", "unbroken")] == [
         4,
@@ -122,7 +122,7 @@ def test_a_named_model_marks_the_sentences(hybrid, undrawn, served):
         return completion("Hm." if "Two" in sentence else "Yes" if "empty" in question else "No")
 
     with serving(judge) as url:
-        options = {"resamples": 0, "thoughts": "none", "marker": "judge", "marker_server": url}
+        options = {"resamples": 0, "thought": "none", "marker": "judge", "marker_server": url}
         run = darapti.trace(f"{hybrid}:thinking", traces=served, **options)
     says = run.sentences.drop_duplicates("sentence").set_index("sentence").says
     assert says["One owl."] == says["So it is invalid."] == ["existence"]
@@ -131,7 +131,7 @@ def test_a_named_model_marks_the_sentences(hybrid, undrawn, served):
 
 def test_a_run_resumes_to_the_same_rows(home, undrawn, monkeypatch):
     twin, options = taught(home, "decided")
-    options |= {"triplets": 1, "resamples": 3, "thoughts": "empty"}
+    options |= {"triplets": 1, "resamples": 3, "thought": "empty"}
     whole, read, calls = darapti.trace(twin, out="whole", **options), Thinker._read, []
 
     def failing(*arguments):
@@ -147,7 +147,10 @@ def test_a_run_resumes_to_the_same_rows(home, undrawn, monkeypatch):
             darapti.trace(twin, out="parts", **options)
         assert "unfinished" in str(darapti.load("parts"))
     assert darapti.trace(twin, out="parts", **options).metrics == whole.metrics
-    again = darapti.trace(twin, traces=whole, resamples=0, thoughts=["Okay then."], triplets=1)
+    again = darapti.trace(
+        twin, traces=whole, resamples=0, thought=["Okay, then.", "Hm."], triplets=1
+    )
+    assert "--thought 'Okay, then.' --thought Hm." in (again.path / "command.txt").read_text()
     assert again.sentences.equals(whole.sentences)
 
 
@@ -155,7 +158,7 @@ def test_a_run_resumes_to_the_same_rows(home, undrawn, monkeypatch):
 def test_a_chain_of_thought_on_a_model_that_is_advised_to_be_greedy(
     hybrid, undrawn, any_verdict, language
 ):
-    options = SMALL | {"max_tokens": 6, "thoughts": None, "languages": language, "prompt": "cot"}
+    options = SMALL | {"max_tokens": 6, "thought": None, "languages": language, "prompt": "cot"}
     run = darapti.trace(hybrid, **options)
     assert run.manifest["generation"]["temperature"] == 0.6
     put_in = set(run.rows.query("arm == 'thought:empty'").put_in)

@@ -9,17 +9,19 @@ from darapti.errors import UserError
 from darapti.probing.probed import Probed
 from darapti.results.base import Result
 from darapti.results.tracing import Tracing
+from darapti.runs.command import recorded
 from darapti.tracing.costs import TraceCost
 from darapti.tracing.plan import Choices, TracePlan
 
 
+@recorded
 def trace(
     model: str | Path,
     *,
     out: str | Path | None = None,
     traces: str | Path | Result | None = None,
     resamples: int = Choices.resamples,
-    thoughts: str | Sequence[str] | None = None,
+    thought: str | Sequence[str] | None = None,
     edit: str = Choices.edit,
     at: str | int | None = None,
     lead_in: str | None = None,
@@ -34,12 +36,12 @@ def trace(
 ) -> Tracing:
     """Score the verdict after each sentence, sample again where it moves, and put thoughts in.
 
-    `traces` is a run of replies to study in place of generating them. `thoughts` are your own
-    sentences, and `marker` a model that says what each sentence is about. With `direction`, a
+    `traces` is a run of replies to study in place of generating them. `thought` is your own
+    sentence, or several, and `marker` a model that says what each sentence is about. With `direction`, a
     probed run, that direction is read along each trace, and steered while the model thinks.
     """
     plan = _plan(
-        model, traces=traces, resamples=resamples, thoughts=thoughts, edit=edit, at=at,
+        model, traces=traces, resamples=resamples, thought=thought, edit=edit, at=at,
         lead_in=lead_in, marker=marker, marker_server=marker_server, direction=direction,
         contrast=contrast, site=site, dose=dose, limit=limit, **options,
     )  # fmt: skip

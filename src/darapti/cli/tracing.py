@@ -55,7 +55,7 @@ def trace(
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
     chosen: dict[str, Any] = {
-        "traces": traces, "resamples": resamples, "thoughts": thought, "edit": edit, "at": at,
+        "traces": traces, "resamples": resamples, "thought": thought, "edit": edit, "at": at,
         "lead_in": lead_in, "marker": marker, "marker_server": marker_server, "limit": limit,
         "direction": direction, "contrast": contrast, "site": site, "dose": dose,
     } | given(options)  # fmt: skip

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import expit
 
-from darapti.reporting.drawing import COLOURS, GREY, floats, legend_below, panels
+from darapti.reporting.drawing import COLOURS, GREY, blank, floats, legend_below, panels
 from darapti.reporting.sections import Data
 from darapti.tracing.measures import ITEM_KINDS
 from darapti.tracing.record import Trace
@@ -17,7 +17,8 @@ from darapti.tracing.search import Search
 
 _MOST_SENTENCES = 20
 _MOST_PATHS = 40
-_LETTERS_AN_INCH = 14.5
+_LETTERS_AN_EM = 2.2
+"""In small type."""
 
 
 def _clipped(text: str, width: int) -> str:
@@ -35,10 +36,10 @@ def shaded(trace: Trace, deciding: int | None) -> Figure:
     wanted = {0, deciding or 0, min(trace.announcement + 1, trace.length), trace.length}
     by_size = sorted(range(len(steps)), key=lambda cut: (cut not in wanted, -abs(steps[cut])))
     shown = sorted(by_size[: _MOST_SENTENCES + 1])
-    figure, (whole,) = panels(1, height=1.0 + 0.24 * len(shown))
-    whole.remove()
+    figure = blank(8, 1.2 + 0.24 * len(shown))
     words, path = figure.subplots(1, 2, sharey=True, width_ratios=(4, 1))
-    width = int(_LETTERS_AN_INCH * (0.8 * figure.get_figwidth() - 0.6))
+    ems = (0.8 * figure.get_figwidth() - 0.5) * 72 / matplotlib.rcParams["font.size"]
+    width = int(_LETTERS_AN_EM * ems)
     shades, rows = matplotlib.colormaps["RdBu"], np.arange(len(shown))
     words.barh(rows, 1, 0.92, color=shades(0.5 + 0.3 * steps[shown]))
     for row, cut in enumerate(shown):

@@ -18,6 +18,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 _WORDS: ContextVar[Sequence[str] | None] = ContextVar("command", default=None)
 _KEY_VALUE = ("--server-option", "--template-option")
+_REPEATED = (*_KEY_VALUE, "--thought")
 _MAY_BE_SECRET = (*_KEY_VALUE, "--api-key-env")
 _HIDDEN = "[secret]"
 
@@ -61,7 +62,7 @@ def _option(name: str, value: object) -> list[str]:
     flag = "--" + name.replace("_", "-")
     if value is None or isinstance(value, bool):
         return [flag] if value else []
-    if flag not in _KEY_VALUE or isinstance(value, str):
+    if flag not in _REPEATED or isinstance(value, str):
         values = [_word(value)]
     elif isinstance(value, Mapping):
         values = [f"{key}={json.dumps(entry, default=str)}" for key, entry in value.items()]

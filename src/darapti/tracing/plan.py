@@ -42,7 +42,7 @@ _SHARD = 256
 @dataclass(frozen=True, kw_only=True)
 class Choices:
     resamples: int = 8
-    thoughts: str | Sequence[str] | None = None
+    thought: str | Sequence[str] | None = None
     edit: str = "insert"
     at: str | int | None = None
     lead_in: str | None = None
@@ -125,7 +125,7 @@ class TracePlan:
             more = "--limit" if local.options.items else "--triplets and --forms"
             note(f"Taking {len(items):,} of {count:,} traces. Choose others with {more}.")
         local.check(items)
-        thoughts = Thoughts.of(choices.thoughts, choices.edit, choices.at, items)
+        thoughts = Thoughts.of(choices.thought, choices.edit, choices.at, items)
         texts = [text for own in thoughts.texts.values() for text in own.values()]
         local.chat.require_plain("\n".join([*texts, choices.lead_in or ""]))
         marker = Marker.of(choices.marker, choices.marker_server, local.options)

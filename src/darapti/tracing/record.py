@@ -72,7 +72,7 @@ class Trace:
     @cached_property
     def support(self) -> Floats:
         """At each cut, the probability of the trace's own verdict if the thinking ends there."""
-        return expit(self.sign * self.margins)
+        return np.asarray(expit(self.sign * self.margins))
 
     @property
     def no_return(self) -> int | None:
