@@ -37,8 +37,8 @@ def trace(
     """Score the verdict after each sentence, sample again where it moves, and put thoughts in.
 
     `traces` is a run of replies to study in place of generating them. `thought` is your own
-    sentence, or several, and `marker` a model that says what each sentence is about. With `direction`, a
-    probed run, that direction is read along each trace, and steered while the model thinks.
+    sentence, or several, and `marker` a model that says what each sentence is about. A probed
+    run's `direction` is read along each trace, and steered while the model thinks.
     """
     plan = _plan(
         model, traces=traces, resamples=resamples, thought=thought, edit=edit, at=at,

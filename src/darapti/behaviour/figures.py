@@ -148,12 +148,12 @@ class Figures:
 
     @cached_property
     def import_effects(self) -> dict[str, Estimate]:
-        return _against_foils(self.crossed)
+        return against_foils(self.crossed)
 
     @property
     def margin_import_effects(self) -> dict[str, Estimate]:
         """In nats."""
-        return _against_foils({kind: self.answers.mean_margin(kind) for kind in self.crossed})
+        return against_foils({kind: self.answers.mean_margin(kind) for kind in self.crossed})
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -199,7 +199,7 @@ def _placements(scores: Floats, others: Floats) -> Floats:
     return np.where(np.isnan(scores), np.nan, beaten / (2 * len(others)))
 
 
-def _against_foils(means: dict[str, Estimate]) -> dict[str, Estimate]:
+def against_foils(means: dict[str, Estimate]) -> dict[str, Estimate]:
     """The asserted x subject x predicate interaction with the real link, less with each foil."""
     interaction = {
         link: sum(

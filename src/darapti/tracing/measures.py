@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from darapti.behaviour.estimates import Codes, Estimate, coded
-from darapti.behaviour.figures import _against_foils
+from darapti.behaviour.figures import against_foils
 from darapti.behaviour.kinds import CASES, Pattern
 from darapti.resampling import Floats
 from darapti.stimuli.crossed import LINKS
@@ -77,7 +77,7 @@ class Sample:
             return self.mean(accepted, [pattern.kind == kind for pattern in self.patterns])
 
         cells = (f"{link}/{case}" for link in LINKS for case in CASES)
-        if effects := _against_foils({cell: of(cell) for cell in cells}):
+        if effects := against_foils({cell: of(cell) for cell in cells}):
             return effects
         gap = of("right") - of("wrong")
         return {} if np.isnan(gap.value) else {"existence": gap}
