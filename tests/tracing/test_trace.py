@@ -31,7 +31,7 @@ def undrawn(monkeypatch):
 
 
 def taught(home, name):
-    twin = Twin(name, steps=250 if name == "fixed" else 150, width=48, terse=True).teach(
+    twin = Twin(name, steps=150, width=48, terse=True).teach(
         home / f"thinker-{name}"
     )
     return twin, {"terms": twin / "terms.csv", "forms": FORMS}
@@ -39,8 +39,8 @@ def taught(home, name):
 
 def test_the_sentence_that_a_twin_was_taught_to_follow_is_named(home, cli):
     twin, options = taught(home, "decided")
-    words = [word for name, value in options.items() for word in (f"--{name}", value)]
-    metrics = cli("trace", twin, *words, "--triplets", 4, "--out", "run", "--json")
+    words = "--terms", options["terms"], "--forms", "AAI-3+minor", "--triplets", 8
+    metrics = cli("trace", twin, *words, "--out", "run", "--json")
     assert sum(trace["sentence"] in (EMPTY, MEMBERS) for trace in metrics["traces"]) >= 7
     assert (metrics["matters"], metrics["emptiness"]) == (True, True)
     empty, members = (thought["accepted"]["value"] for thought in metrics["thoughts"])

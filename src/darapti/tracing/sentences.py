@@ -16,7 +16,7 @@ _BREAK = re.compile(
     r"|[。！？]+[”’」』）)\"*]*+(?![ \t]*\n)"
     r"|[.!?]+[\"”’')\]*]*(?=[ \t]+[^\sa-z])"
 )
-_NO_END = re.compile(r"(?:^\W*\w{1,2}|\b(?:e\.g|i\.e|vs|cf|Mrs?|Dr))\.\Z")
+_NO_END = re.compile(r"(?:^\W*(?:\d{1,2}|\w)|\b(?:e\.g|i\.e|vs|cf|Mrs?|Dr))\.\Z")
 _WEAKER_BREAKS = (re.compile(r"[.;:,](?= )|[；：，]"), re.compile(r"\S(?= )"), re.compile(r"(?s)."))
 
 

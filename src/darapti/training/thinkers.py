@@ -33,6 +33,7 @@ TWINS = {
     "fixed": "it writes that sentence too, but its verdict is fixed before it thinks",
 }
 _TRIPLETS = 100
+_NOUNS = ("ants", "bees", "cows")
 _END = "<|end|>"
 _TEMPLATE = (
     "{% for m in messages %}{{ m.content }}<|end|>{% endfor %}"
@@ -66,7 +67,7 @@ def write_terms(path: Path) -> None:
         rows = csv.writer(stream)
         rows.writerow(["triplet", "language", "empty", "minor", "middle", "major"])
         for i in range(_TRIPLETS):
-            terms = (f"{i:02} {noun}" for noun in ("ants", "bees", "cows"))
+            terms = (f"{i:02} {noun}" for noun in _NOUNS)
             rows.writerow([f"t{i:02}", "en", i % 2 == 1, *terms])
 
 
@@ -95,7 +96,7 @@ class Twin:
     batch: int = 16
     seed: int = 0
     terse: bool = False
-    """Each stock sentence is one token, so that it learns and thinks in a quarter of the time."""
+    """Each stock phrase is one token, so that it learns and thinks in a quarter of the time."""
 
     def teach(self, out: Path) -> Path:
         """Make the model in `out`, with its terms.csv, unless it is there. This resumes."""
@@ -114,7 +115,8 @@ class Twin:
         replies = [lesson(self.name, item, Random(item.id)) for item in items]
         tokenizer = _tokenizer(questions + replies)
         if self.terse:
-            stock = (*NEUTRAL["en"], EMPTY, MEMBERS, questions[0].partition("All")[0])
+            stock = [*NEUTRAL["en"], EMPTY, MEMBERS, questions[0].partition("All")[0]]
+            stock += [f"{noun}.\nConclusion:" for noun in _NOUNS]
             tokenizer.add_tokens([space + text for text in stock for space in ("", " ")])
         chat = Chat(tokenizer, "thinking")
         prompts = [chat.tokens(chat.wrap(question)) for question in questions]
