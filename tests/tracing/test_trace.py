@@ -41,7 +41,8 @@ def test_the_sentence_that_a_twin_was_taught_to_follow_is_named(home, cli):
     twin, options = taught(home, "decided")
     words = "--terms", options["terms"], "--forms", "AAI-3+minor", "--triplets", 8
     metrics = cli("trace", twin, *words, "--out", "run", "--json")
-    assert sum(trace["sentence"] in (EMPTY, MEMBERS) for trace in metrics["traces"]) >= 7
+    named = [trace["sentence"] for trace in metrics["traces"] if trace["deciding"]]
+    assert len(named) >= 6 and set(named) == {EMPTY, MEMBERS}
     assert (metrics["matters"], metrics["emptiness"]) == (True, True)
     empty, members = (thought["accepted"]["value"] for thought in metrics["thoughts"])
     assert empty < -20 and members > 20
