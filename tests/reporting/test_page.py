@@ -16,7 +16,16 @@ from responders import answered, modern, no_negative_premise, traditional
 
 import darapti
 from darapti.behaviour.metrics import measure
-from darapti.reporting import disagreements, drawing, examples, latex, overview, page, patching
+from darapti.reporting import (
+    disagreements,
+    drawing,
+    examples,
+    latex,
+    overview,
+    page,
+    patching,
+    verdicts,
+)
 from darapti.reporting.sections import Chart, Section, Table
 from darapti.rows import plain
 from darapti.runs.folder import Folder
@@ -112,6 +121,18 @@ def test_a_control_is_not_counted_among_the_models(found, causal, ending):
     runs = [run("a", traditional, False), run("twin", modern, found, plant={"layer": 3})]
     sentence = overview.of_runs(runs, causal).sentence
     assert sentence.startswith("a follows traditional") and sentence.endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("forms", "accepts", "cell"),
+    [
+        ("crossed:default", modern, "yes"),
+        ("crossed:default", no_negative_premise, "not shown"),
+        ("paper", modern, "cannot tell"),
+    ],
+)
+def test_a_run_with_no_controls_does_the_task_by_its_crossed_items(forms, accepts, cell):
+    assert verdicts.task_cell(plain(measure(answered(accepts, 8, forms)))["overall"]) == cell
 
 
 def test_runs_of_one_model_that_disagree_say_what_differs():

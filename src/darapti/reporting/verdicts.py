@@ -47,7 +47,8 @@ def task_cell(overall: Data) -> str:
     if overall["logic"]:
         return "yes"
     if overall["competent"] is None:
-        return "cannot tell"
+        failed = all(rungs["crossed items"] == "failed" for rungs in overall["rungs"].values())
+        return "not shown" if failed else "cannot tell"
     return "yes" if overall["competent"] else "no" if _lacks_grasp(overall) else "not shown"
 
 
