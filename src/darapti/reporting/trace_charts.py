@@ -1,6 +1,6 @@
 """The figures of `trace`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from unicodedata import east_asian_width
 
@@ -82,7 +82,7 @@ def paths(traces: Sequence[Trace], kinds: Sequence[str]) -> Figure:
 
 
 def along(
-    series: dict[str, Sequence[Data]], shares: Sequence[int], label: str, null: int
+    series: Mapping[str, Sequence[Data]], shares: Sequence[int], label: str, null: int
 ) -> Figure:
     """Figures by the share of the trace, each with its interval as a band."""
     figure, (axes,) = panels(1, height=2.6)

@@ -1,6 +1,6 @@
 """`trace --dry-run`: the tokens that a run would generate."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 
 from darapti.asking.costs import Cost, cost
@@ -45,12 +45,10 @@ class TraceCost:
             return (most_rounds(sentences) + 4) * design.resamples
 
         most = sum(replies.values()) + 0.8 * design.resamples + searched(budget)
-        whole = asdict(cost(plan.local, plan.items)) | {
-            "reply_tokens": round(count * budget * most)
-        }
+        whole = replace(cost(plan.local, plan.items), reply_tokens=round(count * budget * most))
         tokens = {step: round(count * length * each) for step, each in replies.items() if each}
         search = searched(length // _SENTENCE_TOKENS) * length // 2
-        return cls(Cost(**whole), length, bool(lengths), tokens, search)
+        return cls(whole, length, bool(lengths), tokens, search)
 
     def to_dict(self) -> Row:
         return asdict(self)
@@ -59,7 +57,7 @@ class TraceCost:
         steps = ", ".join(f"{step} {tokens:,}" for step, tokens in self.tokens.items())
         lines = [
             str(self.model),
-            f"{'with' if self.measured else 'if'} traces {'of' if self.measured else 'take'} "
+            f"{'with traces of' if self.measured else 'if traces take'} "
             f"{self.trace_tokens:,} tokens, about {sum(self.tokens.values()):,} generated"
             + (f" ({steps})" if steps else ""),
         ]

@@ -73,8 +73,8 @@ _STATEMENTS = {
 
 def stated(sentence: str, language: str, answers: Answers | None = None) -> str | None:
     """The verdict that a sentence asserts, if any."""
-    if verdict := read_reply(sentence, language=language, answers=answers).verdict:
-        return verdict
+    if read := read_reply(sentence, language=language, answers=answers).verdict:
+        return read
     for verdict, statement in _STATEMENTS.items():
         if (found := statement.search(sentence)) and not sentence.endswith(("?", "？")):
             return None if _SUPPOSING.search(sentence, 0, found.start()) else verdict
@@ -123,8 +123,9 @@ class Marker:
         words = dict(zip(("valid", "invalid"), map(spellings, _YES_NO), strict=True))
         trials = [_question(kind, "There may be no unicorns.", kind) for kind in KINDS]
         task = Task(partial(read_reply, answers=_YES_NO), {"en": words}, trials=trials)
-        place = {"server": server} if server else {"device": like.device}
-        options = Options(seed=like.seed, api_key_env=like.api_key_env, **place)  # type: ignore[arg-type]
+        options = Options(
+            seed=like.seed, device=like.device, server=server, api_key_env=like.api_key_env
+        )
         judge = open_backend(model, options, task)
         judge.check(trials)
         return cls(judge)

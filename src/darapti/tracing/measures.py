@@ -21,10 +21,11 @@ ITEM_KINDS = ("valid in both", "import supplied", NEEDS_IMPORT, "invalid in both
 def item_kind(pattern: Pattern) -> str:
     if pattern.kind in ("right", "real/intact-subject"):
         return "import supplied"
-    labels = pattern.traditional, pattern.modern
-    named = {(True, True): "valid in both", (True, False): NEEDS_IMPORT}
-    named[False, False] = "invalid in both"
-    return named.get(labels, "unlabelled")  # type: ignore[arg-type]
+    if None in (pattern.traditional, pattern.modern):
+        return "unlabelled"
+    if pattern.modern:
+        return "valid in both"
+    return NEEDS_IMPORT if pattern.traditional else "invalid in both"
 
 
 @dataclass(frozen=True)

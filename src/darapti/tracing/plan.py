@@ -152,7 +152,7 @@ class TracePlan:
             local.sites[place.site], written.vector, (dose, -dose),
             random=1, seed=local.options.seed, eraser=None,
         )  # fmt: skip
-        identity = {"direction": digest(plain(written.vector)), "contrast": probed.contrast}
+        identity: Row = {"direction": digest(plain(written.vector)), "contrast": probed.contrast}
         identity |= {"site": place.site, "dose": dose, "found": read.found}
         return Steering(read.unit.flatten(), conditions), identity
 

@@ -108,7 +108,7 @@ def traces_of(rows: Iterable[Row]) -> list[Trace]:
         if row["stage"] == "sample":
             arms[row["trace"]][row["arm"]].append(row)
         else:
-            stages[row["stage"]][row.get("trace", row["id"])] = row
+            stages[row["stage"]][row.get("trace") or row["id"]] = row
     return [
         Trace(stages["trace"][id], stages["path"][id], marks, dict(arms[id]))
         for id, marks in sorted(stages["marks"].items())

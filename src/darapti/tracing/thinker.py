@@ -173,8 +173,8 @@ class Thinker:
         """Branches that begin alike and draw alike, as controls often do, are sampled once."""
         alike = defaultdict(list)
         for branch in branches:
-            start = branch.trace["id"], branch.begun
-            alike[start, branch.stream, branch.sample, branch.mark].append(branch)
+            begun = branch.trace["id"], branch.begun
+            alike[begun, branch.stream, branch.sample, branch.mark].append(branch)
         groups = [alike[key] for key in sorted(alike)]
         local, rows = self.local, {branch.trace["id"]: branch.trace for branch in branches}
         prompts = {id: self.prompt(row) for id, row in rows.items()}

@@ -154,7 +154,7 @@ class Verdict:
 
     @property
     def matters(self) -> bool | None:
-        return self.cause and self.cause in ("reasoning", "swayed")  # type: ignore[return-value]
+        return None if self.cause is None else self.cause in ("reasoning", "swayed")
 
     @cached_property
     def deciding(self) -> list[int | None]:
