@@ -54,7 +54,8 @@ def _afresh(model, queries):
 
 def trace(setting):
     local = setting.subject
-    row = min(Folder(TRACES).rows(), key=lambda row: abs(row["tokens"] - TOKENS))
+    rows = Folder(TRACES).rows()
+    row = min(rows, key=lambda row: abs(len(local.chat.tokens(row["reply"])) - TOKENS))
     thinker = Thinker(local, {"en": local.task.lead_ins["en"]})
     prompt = thinker.prompt(row)
     queries = thinker.cuts(prompt, thinker.reasoning(prompt, row["reply"]))

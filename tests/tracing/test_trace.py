@@ -31,9 +31,7 @@ def undrawn(monkeypatch):
 
 
 def taught(home, name):
-    twin = Twin(name, steps=150, width=48, terse=True).teach(
-        home / f"thinker-{name}"
-    )
+    twin = Twin(name, steps=150, width=48, terse=True).teach(home / f"thinker-{name}")
     return twin, {"terms": twin / "terms.csv", "forms": FORMS}
 
 
@@ -164,6 +162,13 @@ def test_a_chain_of_thought_on_a_model_that_is_advised_to_be_greedy(
     assert run.manifest["generation"]["temperature"] == 0.6
     put_in = set(run.rows.query("arm == 'thought:empty'").put_in)
     assert put_in == {run.manifest["thoughts"]["empty"][language]}
+
+
+def test_a_users_own_items(hybrid, undrawn, any_verdict):
+    Path("mine.csv").write_text("argument\nAll owls fly. So some owls fly.\nIt rains. So what?\n")
+    run = darapti.trace(hybrid, items="mine.csv", prompt="cot", max_tokens=6, resamples=1)
+    assert sorted(run.traces.kind) == ["needs import", "unlabelled"]
+    assert run.metrics["gap"]["name"] is None and "no import effect" in " ".join(run.finding)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt2"])

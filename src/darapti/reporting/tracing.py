@@ -148,11 +148,14 @@ def _settling(manifest: Data, metrics: Data, traces: Sequence[Trace]) -> Section
         ),
     ]
     methods = (
-        f"The reasoning of {counted(counts['studied'], 'trace')} was closed after each sentence "
-        "and the answer words were scored. The deciding sentence was sought by bisection, with "
-        f"{counted(manifest['resamples'], 'continuation')} from each cut that was tried, and "
-        "tested with and without it on new, paired samples. Intervals are 95%, over traces."
+        f"The reasoning of {counted(counts['studied'], 'trace')} was closed after each sentence, "
+        "and the answer words were scored. Intervals are 95%, over traces."
     )
+    if samples := manifest["resamples"]:
+        methods += (
+            f" The deciding sentence was sought by bisection, with {samples} continuations from "
+            "each cut that was tried, and tested with and without it on new, paired samples."
+        )
     rows = [_annotated(trace, own) for trace, own in zip(traces, described, strict=True)]
     replies = browsable(rows, lambda row: (row["kind"], OUTCOMES[row["outcome"]]))
     return Section("What settles the verdict", findings, parts, replies, overview, methods)
