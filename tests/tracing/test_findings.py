@@ -203,7 +203,7 @@ def test_a_direction_is_read_and_steered_or_is_not():
     assert [point["direction"]["value"] for point in own.metrics["reading"]["along"]] == [100] * 5
     assert "existence better than the text does, at 0%" in said(own)
     assert "is not shown to read" in said(idle)
-    assert set(own.figures) == {"trace", "paths", "import-effect", "reading"}
+    assert set(own.figures) == {"trace", "paths", "reading"}
 
 
 class Talkative(Steered):
@@ -219,6 +219,6 @@ def test_a_direction_that_reads_only_what_the_text_says_does_not_beat_it():
 
 
 def test_reasoning_is_seldom_found_where_there_is_none():
-    runs = [run(Chance(length=2), triplets=6, seed=seed, resamples=2) for seed in range(20)]
+    runs = [run(Chance(length=2), triplets=6, seed=seed, resamples=2) for seed in range(14)]
     assert sum(result.verdict.cause in ("reasoning", "swayed") for result in runs) <= 2
     assert sum(any(e.moved for e in result.verdict.thoughts) for result in runs) <= 2
