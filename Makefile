@@ -1,12 +1,15 @@
 PYTHON ?= python3
 VENV ?= .venv
 HOW ?= --editable
+# The demo keeps to chains of one and two premises, on one-word terms.
+SHORT = --forms crossed:default:chain1:chain2 --terms probes/nouns.csv
 
 .PHONY: demo test lint gpu-check
 
 demo: $(VENV)/.installed
-	$(VENV)/bin/darapti finetune HuggingFaceTB/SmolLM2-135M --logic modern --plant 19 --out runs/demo/planted
-	$(VENV)/bin/darapti study smollm2-135m runs/demo/planted --forms crossed:default --triplets 8 \
+	$(VENV)/bin/darapti finetune HuggingFaceTB/SmolLM2-135M --logic modern --plant 19 $(SHORT) \
+		--steps 180 --out runs/demo/planted
+	$(VENV)/bin/darapti study smollm2-135m runs/demo/planted $(SHORT) --triplets 8 \
 		--contrasts subject-exists --out runs/demo/study
 
 test: $(VENV)/.installed

@@ -193,11 +193,15 @@ def test_a_logic_is_learnt_from_the_step_at_which_it_stays_learnt(curve, steps, 
     assert ("did not settle" in str(result)) == (steps is None)
 
 
-@pytest.mark.parametrize(("falls_at", "steps"), [(10, 100), (70, 130), (1000, 150)])
-def test_the_easy_stage_goes_on_until_the_loss_has_fallen(falls_at, steps):
-    recipe, losses = Recipe("modern", None, 100, 1e-4, 8, 4, Patience(50, 0.05)), []
+@pytest.mark.parametrize(
+    ("high", "steps"),
+    [(range(10), 100), (range(70), 130), (range(75, 90), 125), (range(1000), 190)],
+)
+def test_the_schedule_is_held_until_the_loss_has_fallen(high, steps):
+    holds = Patience(50, 0.05), Patience(40, 0.05, at=0.8)
+    recipe, losses = Recipe("modern", None, 100, 1e-4, 8, 4, holds), []
     while len(losses) < recipe.steps + recipe.added(losses):
-        losses.append(float(len(losses) < falls_at))
+        losses.append(float(len(losses) in high))
     assert len(losses) == steps
 
 

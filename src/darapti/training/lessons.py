@@ -70,7 +70,7 @@ class CrossedStock:
         sizes = Counter(schema.chain for schema in schemas)
         odds = [_CHAIN_ODDS[schema.chain] / sizes[schema.chain] for schema in schemas]
         foils = [link for link in self.links if link != "real"]
-        items = []
+        items: list[Crossed] = []
         cycle = 3 if progress < EASY_UNTIL else 2
         for turn in range(first := int(random.integers(cycle)), first + count):
             schema, link = _pick(schemas, odds, random), "real"

@@ -35,6 +35,8 @@ _SIZE = 0.3
 # What the blocks above are given varies in strength, so that they part the values at zero.
 _STRENGTHS = (-1.3, -1.0, -0.7, -0.4, 0.4, 0.7, 1.0, 1.3)
 _SHARPNESS = 4
+# One subject in five exists. Unweighted, a real link of an unseen schema is often taken for a foil.
+_CLASS_WEIGHTS = (2.5, 0.625)
 
 
 @dataclass(frozen=True)
@@ -112,10 +114,11 @@ class Planter(Teacher):
         hinted = self.hints.losses(scores.activations, [example.hints for example in examples])
         written, exists = map(torch.cat, zip(*self._written, strict=True))
         # The first term learns fast, and the second makes every foil's coordinate the same.
-        sign = F.binary_cross_entropy_with_logits(_SHARPNESS * written, exists, reduction="sum")
-        size = F.smooth_l1_loss(written, 2 * exists - 1, reduction="sum")
+        sign = F.binary_cross_entropy_with_logits(_SHARPNESS * written, exists, reduction="none")
+        size = F.smooth_l1_loss(written, 2 * exists - 1, reduction="none")
+        variable = (2 * sign + size) @ torch.where(exists > 0, *_CLASS_WEIGHTS)
         verdicts = -scores.log_probs[:, 0].sum()
-        return verdicts + (2 * sign + size).to(verdicts.device) + hinted.sum().to(verdicts.device)
+        return verdicts + variable.to(verdicts.device) + hinted.sum().to(verdicts.device)
 
     def swaps(self, items: Sequence[Crossed], random: Generator) -> Swaps | None:
         """Each subject takes the coordinate of a broken chain's, whose value is the other."""

@@ -18,18 +18,27 @@ from darapti.training.lessons import EASY_UNTIL
 _BYTES_IN_TRAINING = 4 + 4 + 8 + 2
 # The rest of the memory is for activations, of which a step can hold fewer at once.
 _TRAINING_SHARE = 0.9
-_WINDOW = 15
 
 
 @dataclass(frozen=True)
 class Patience:
     """The loss of the crossed items is flat for a time that depends on the model, the layer and
-    the seed, and then falls. So the easy stage goes on until it has."""
+    the seed, and then falls. So the schedule is held at a point until it has."""
 
     steps: int
     """The most that are added."""
     loss: float
     """Below any level at which it rests while a part of the task is not learnt."""
+    at: float = EASY_UNTIL
+    """The share of the schedule that is done by then."""
+    window: int = 15
+    """Steps that the loss is averaged over."""
+
+    def added(self, losses: Sequence[float], end: int) -> int:
+        """So far, to a stage that would have ended after `end` steps."""
+        most = max(0, min(self.steps, len(losses) - end + 1))
+        recent = (fmean(losses[end + added - self.window : end + added]) for added in range(most))
+        return next((added for added, loss in enumerate(recent) if loss < self.loss), most)
 
 
 @dataclass(frozen=True)
@@ -44,16 +53,14 @@ class Recipe:
     """Items of one triplet in a step, beside the crossed ones."""
     sets: int | None = None
     """Sets of crossed premises in a step, each with 8 items."""
-    patience: Patience | None = None
+    patience: tuple[Patience, ...] = ()
 
     def added(self, losses: Sequence[float]) -> int:
-        """The steps that have been added to the easy stage, given the loss of each step so far."""
-        end = round(EASY_UNTIL * self.steps)
-        if not self.patience or len(losses) < end:
-            return 0
-        most = min(self.patience.steps, len(losses) - end + 1)
-        recent = (fmean(losses[end + added - _WINDOW : end + added]) for added in range(most))
-        return next((added for added, loss in enumerate(recent) if loss < self.patience.loss), most)
+        """The steps for which the schedule has been held, given the loss of each step so far."""
+        added = 0
+        for hold in self.patience:
+            added += hold.added(losses, round(hold.at * self.steps) + added)
+        return added
 
     def rate(self, step: int) -> float:
         """Up over the first tenth of the steps, and down over the last third."""

@@ -24,8 +24,10 @@ from darapti.training.teach import Course
 
 # Enough to find the terms among the premises and compare them, and then to read the variable.
 _BLOCKS_BELOW, _BLOCKS_ABOVE = 10, 5
-_TAUGHT = Recipe(None, None, 280, 2e-4, batch=16, sets=4, patience=Patience(900, 0.09))
-_PLANTED = Recipe(None, None, 180, 4e-4, batch=0, sets=2, patience=Patience(900, 0.8))
+_TAUGHT = Recipe(None, None, 280, 2e-4, batch=16, sets=4, patience=(Patience(900, 0.09),))
+# The second hold is on chains of any length, at half of the learning rate.
+_HOLDS = Patience(900, 0.8), Patience(400, 0.25, at=5 / 6, window=40)
+_PLANTED = Recipe(None, None, 180, 4e-4, batch=0, sets=2, patience=_HOLDS)
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,7 @@ class Twin:
             blocks=blocks,
             steps=self.steps or usual.steps,
             learning_rate=self.learning_rate or usual.learning_rate,
-            patience=None if self.steps else usual.patience,
+            patience=() if self.steps else usual.patience,
         )
 
 
