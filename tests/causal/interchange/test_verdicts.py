@@ -9,7 +9,7 @@ import pytest
 from darapti.behaviour.answers import Answers
 from darapti.behaviour.figures import Figures
 from darapti.causal.interchange.candidates import Candidate
-from darapti.causal.interchange.choosing import earliest
+from darapti.causal.interchange.choosing import winner
 from darapti.causal.interchange.crossed import crossed_design, deal
 from darapti.causal.interchange.outcomes import Outcome, Rate
 from darapti.causal.interchange.restoring import Restoring
@@ -137,17 +137,17 @@ def test_das_may_pass_where_the_probe_does_not():
     assert judged(modern, {PROBE: variable, DAS: variable}).headline.candidate == PROBE
 
 
-def test_the_lowest_layer_that_does_as_well_is_chosen():
+def test_the_best_of_the_lowest_layers_that_do_as_well_is_chosen():
     def chosen(scores):
         rate = Rate.of([])
         outcomes = [
             Outcome(Candidate("probe", "subject", *layers), rate, rate, rate, rate, score)
             for layers, score in scores.items()
         ]
-        return earliest(outcomes)[0].candidate.layers
+        return winner(outcomes).candidate.layers
 
-    plateau = {(3, 3): 0.7, (4, 4): 0.93, (5, 5): 0.94, (9, 9): 0.96, (1, 6): 1.0}
-    assert list(chosen(plateau)) == [4]
+    plateau = {(3, 3): 0.7, (4, 4): 0.93, (5, 5): 0.95, (6, 6): 0.94, (9, 9): 0.96, (1, 6): 1.0}
+    assert list(chosen(plateau)) == [5]
     assert list(chosen({(3, 3): 0.0, (4, 4): 0.04})) == [4]
     assert list(chosen({(3, 3): 0.4, (2, 4): 0.9})) == [2, 3, 4]
 

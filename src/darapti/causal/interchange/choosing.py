@@ -33,22 +33,29 @@ def _merit(outcome: Outcome) -> float:
     return outcome.score - price * abs(outcome.score)
 
 
-def earliest(outcomes: Iterable[Outcome], tolerance: float = _ALIKE) -> list[Outcome]:
-    """The probe's swaps that do about as well as its best, from the lowest layer up.
+def _earliest(outcomes: Iterable[Outcome], tolerance: float) -> list[Outcome]:
+    """The lowest few of the probe's swaps that do about as well as its best.
 
     A swap works at every layer from where a variable is written to where it is read, so the best
-    of those is a matter of chance. The first says where the variable comes from.
+    of those is a matter of chance. The first say where the variable comes from.
     """
     best, *others = ranked(outcomes, "probe")
     floor = _merit(best) - tolerance * abs(best.score)
     alike = [best, *(outcome for outcome in others if _merit(outcome) > floor)]
-    return sorted(alike, key=lambda o: (len(o.candidate.layers) > 1, o.candidate.layer))
+    return sorted(alike, key=lambda o: (len(o.candidate.layers) > 1, o.candidate.layer))[
+        :_FINALISTS
+    ]
+
+
+def winner(outcomes: Iterable[Outcome]) -> Outcome:
+    """Not simply the lowest, where the variable is half written and new schemas often fail."""
+    return ranked(_earliest(outcomes, _ALIKE), "probe")[0]
 
 
 def finalists(swept: Sequence[Outcome]) -> list[Candidate]:
     best = ranked(swept, "probe")
     band = [outcome for outcome in best if len(outcome.candidate.layers) > 1][:1]
-    chosen = [*earliest(swept, 2 * _ALIKE)[:_FINALISTS], *best[:2], *band]
+    chosen = [*_earliest(swept, 2 * _ALIKE), *best[:2], *band]
     return list(dict.fromkeys(outcome.candidate for outcome in chosen))
 
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from darapti.causal.interchange.candidates import ONWARD, Candidate, Method
-from darapti.causal.interchange.choosing import bands, earliest, finalists, passages, ranked
+from darapti.causal.interchange.choosing import bands, finalists, passages, ranked, winner
 from darapti.causal.interchange.outcomes import Baseline, Outcome, Record, counts
 from darapti.causal.interchange.runner import Fit, Runner, Shard, Task
 from darapti.causal.interchange.swaps import Subspaces
@@ -86,7 +86,7 @@ class Search:
         swept = self._swap("sweep", "validation", probes + rivals, lambda trial: trial.brief)
         places = finalists(swept)
         places += [replace(places[0], variant=estimator) for estimator in scope.estimators[1:]]
-        probe = earliest(self._swap("finalists", "validation", places))[0]
+        probe = winner(self._swap("finalists", "validation", places))
         learned = self._learn(probe) if scope.ranks else []
         best = [probe, *learned[:1], *(ranked(swept, rival)[0] for rival in _RIVALS)]
         return [outcome.candidate for outcome in best]
