@@ -96,8 +96,11 @@ def test_a_planted_variable_is_used_where_it_was_planted(cli, planted, planted_r
     assert min(result["rescued"], result["removed"]) >= 90 and result["broken_accepted"] < 5
     rivals = {test["method"]: test for test in result["tests"]}
     assert rivals["validity"]["removed"]["percent"] > 80
-    for rival in map(rivals.get, ("validity", "answer", "random")):
-        assert rival["rescued"]["percent"] - rival["broken_accepted"]["percent"] < 20
+    assert rivals["random"]["rescued"]["percent"] < 20
+    # Until the last block the verdict is not made, and a rival may hold the variable itself.
+    last = {point["method"]: point for point in result["curves"] if point["layer"] == 4}
+    for rival in map(last.get, ("validity", "answer")):
+        assert rival["removed"] > 80 and rival["rescued"] < 20
     run = darapti.report("run")
     assert run.metrics == result and run.finding[0].startswith("Used")
     (basis,) = run.subspace.values()
