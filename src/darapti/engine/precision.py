@@ -44,7 +44,8 @@ def onednn_products() -> Any:
 @cache
 def onednn_is_exact() -> bool:
     # With AMX, whether oneDNN rounds can depend on the shape, so one trial would prove nothing.
-    amx = getattr(torch.cpu, "get_capabilities", dict)().get("amx_tile")
+    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)  # Older torch lacks it.
+    amx = capabilities().get("amx_tile")
     if amx or torch.backends.cpu.get_cpu_capability() != "AVX512":
         return False
     given = (1 + torch.arange(2.0**15, device="cpu") / 2**20).view(2, 128, 128)
