@@ -1,7 +1,7 @@
 """Make twins whose truth is known, test each, and write one table of what the reports say.
 
 Every step resumes, and a twin that is already in `twins` is taken as it is. `only` picks twins by
-the start of their names. Each takes 5 to 10 minutes on 2 cores.
+the start of their names. Each takes over 10 minutes on 2 cores.
 """
 
 import csv
