@@ -26,5 +26,5 @@ gpu-check:
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --constraint constraints.txt $(HOW) ".[dev]"
+	$(VENV)/bin/pip install --quiet --no-compile --constraint constraints.txt $(HOW) ".[dev]"
 	touch $@

@@ -14,6 +14,7 @@ import darapti
 from darapti.cli import app
 from darapti.probing.estimators import ESTIMATORS
 from darapti.stimuli import families
+from darapti.terms import building
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -43,7 +44,8 @@ def stand_ins(hybrid, t5, terms, monkeypatch):
     Path("NeuBAROCO_NLI.tsv").write_text(
         "premises_en\thypothesis_en\tgold\nAll A are B. All B are C.\tAll A are C.\tentailment\n"
     )
-    items = darapti.items(triplets=8, languages="en")
+    items = darapti.items(triplets=8, terms=terms)
+    monkeypatch.setattr(building, "_REPLY_TOKENS", 2)
     items.assign(my_column=items.modern).to_csv("items.csv")
     own = items.query("family == 'syllogism'")[::7]
     own[["premises", "conclusion", "group"]].assign(
@@ -66,13 +68,15 @@ def stand_ins(hybrid, t5, terms, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=name)
-def test_the_commands_of_a_page(page, stand_ins, hybrid, few_items, cli):
+def test_the_commands_of_a_page(page, stand_ins, hybrid, terms, few_items, cli):
     with serving(lambda body: completion("Valid", reasoning="Hm.")) as url:
         stand_ins["http://localhost:8000/v1"] = url
         for words in commands(page):
             if "--ray" in words:  # It needs a cluster, so its options are only parsed.
                 app.parse_args(words, exit_on_error=False)
                 continue
+            if words[0] == "interchange":
+                words += ["--terms", terms, "--triplets", 8]
             if "RUN" in words:
                 cli("probe", hybrid, "--out", "probed", "--languages", "en")
             assert cli(*(stand_ins.get(word, word) for word in words)), words

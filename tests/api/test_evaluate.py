@@ -231,7 +231,8 @@ def test_thinking_is_generated_and_truncated_unless_forced():
     assert "margin" not in cut.rows and set(cut.rows.status) == {"truncated"}
     assert cut.rows.reply.nunique() == 4 and cut.rows.reply.str.startswith("<think>\n").all()
     assert forced.rows.reply.equals(cut.rows.reply) and forced.rows.forced.all()
-    assert forced.rows.verdict.notna().all() and "forced at the token budget" in str(forced)
+    assert forced.rows.verdict.notna().all() and "or a forced one" in str(forced)
+    assert "4 verdicts had to be forced at the token budget" in " ".join(forced.finding)
     assert darapti.score(cut.path).metrics["cells"] == cut.metrics["cells"]
     assert not darapti.evaluate(model, seed=1, **options).rows.reply.equals(cut.rows.reply)
 

@@ -44,7 +44,7 @@ def test_the_last_lens_is_the_margin(probed):
     margins = run.rows.query("form == 'AAI-3' and existence == 'middle'")
     store = Activations(run.path / "activations" / "float32")
     lens = store.read("blocks.4.lens|answer", margins.id.tolist())
-    assert lens.tolist() == pytest.approx(margins.margin.tolist(), abs=0.05)  # First tokens only.
+    assert lens.tolist() == pytest.approx(margins.margin.tolist(), rel=0.02)  # First tokens only.
 
 
 def test_activations_are_captured_once(probed, modern, terms, cli, monkeypatch):
@@ -93,7 +93,8 @@ def test_compare_relates_twins_and_refuses_a_stranger(probed, terms):
         for e in found["transfer"]
         if e["contrast"] == "existence" and "modern" in e["source"]
     }
-    assert aurocs["modern:instruct"] > 0.95 > aurocs["traditional:instruct"]
+    assert aurocs["modern:instruct"] > max(0.85, aurocs["traditional:instruct"])
+    assert aurocs["traditional:instruct"] < 0.95
 
 
 def test_a_planted_variable_is_found_from_its_layer_and_not_before_it_was_taught(

@@ -204,7 +204,9 @@ def test_paired_and_steered_continuations_against_plain_passes(architecture):
     (path_row,) = next(model.paths([row | {"reply": f"{kept} are cows.", "status": "unclear"}]))
     whole = local.chat.tokens(model.prompt(row).text + "All bees are cows.")
     hidden = plain(torch.tensor([whole]), output_hidden_states=True).hidden_states[2][0, -1]
-    assert path_row["readings"][1] == pytest.approx(float(hidden @ shift / shift.norm()), abs=1e-3)
+    assert path_row["readings"][1] == pytest.approx(
+        (hidden @ shift / shift.norm()).item(), abs=1e-3
+    )
 
 
 def test_a_probed_direction_is_read_and_steered(hybrid, terms, undrawn, any_verdict):

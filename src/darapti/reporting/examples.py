@@ -52,7 +52,10 @@ def _kind(row: Data) -> str | None:
 def items(rows: Sequence[Data]) -> Table:
     """The first of each kind, among the crossed items of the shortest chain."""
     first: dict[str | None, Data] = {}
-    for row in sorted((r for r in rows if "premises" in r), key=lambda r: r.get("chain") or 0):
+    arguments = (row for row in rows if "premises" in row)
+    for row in sorted(
+        arguments, key=lambda row: row["chain"] if family_of(row) == "crossed" else 0
+    ):
         first.setdefault(_kind(row), row)
     kinds = dict.fromkeys(kind for kind in (*_KINDS, *first) if kind and kind in first)
     lines = [
