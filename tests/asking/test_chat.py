@@ -3,12 +3,14 @@ import tiny
 from tokenizers import processors
 
 from darapti import UserError
-from darapti.asking.chat import Chat
+from darapti.asking.chat import Chat, Encoded
+from darapti.asking.local import Local
 from darapti.asking.modes import chat_for
 from darapti.asking.traces import before_verdict, up_to_answer
 from darapti.engine.checkpoint import Checkpoint
 from darapti.engine.names import ModelName, expand_presets
 from darapti.logic.forms import FORMS
+from darapti.options import Options
 from darapti.stimuli.prompts import Prompt
 from darapti.stimuli.syllogisms import Syllogism
 from darapti.stimuli.text import Text
@@ -106,3 +108,11 @@ def test_a_replayed_trace_stops_before_its_first_verdict():
 def test_an_examples_label_follows_its_cue_as_the_scored_one_does():
     chat = Chat(tiny.tokenizer(), "base", examples=[("答案：", "有效"), ("Answer:", "valid")])
     assert chat.wrap("答案：").endswith("答案：有效\n\nAnswer: valid\n\n答案：")
+
+
+@pytest.mark.parametrize(("reply", "label"), [("Hm.</think>", "valid"), ("It is", " valid")])
+def test_a_label_follows_a_word_after_a_space_and_a_marker_at_once(hybrid, reply, label):
+    local = Local.open(f"{hybrid}:thinking", Options(languages="en")).as_templated()
+    cue = local.continued(Encoded("a", "en", "", (), {}), Text(reply, {}))
+    spelt = {local.chat.tokenizer.decode([*cue.tokens, *tokens]) for tokens in cue.labels[0]}
+    assert reply + label in spelt

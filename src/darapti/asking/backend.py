@@ -141,9 +141,10 @@ class Backend(ABC):
         return fields
 
 
-def space_after(text: str, language: str) -> str:
-    """What stands between a text and a label that follows it."""
-    return label_space(language) if text[-1:].strip() else ""
+def space_after(text: str, language: str, *, in_reply: bool = True) -> str:
+    """What stands between a text and the next word. A reply has none after `<response>`."""
+    at_marker = in_reply and text.endswith((">", "]", "▷"))
+    return label_space(language) if text[-1:].strip() and not at_marker else ""
 
 
 def open_backend(model: str | Path, options: Options, task: Task | None = None) -> Backend:

@@ -137,7 +137,7 @@ class Chat:
     def gap(self, text: str, prefill: str, language: str) -> str:
         """What stands between a prompt, which ends in `prefill`, and the reply's next word."""
         if prefill or self.mode == "base":
-            return space_after(text, language)
+            return space_after(text, language, in_reply=bool(prefill))
         return self._before_reply
 
     def encode(self, texts: Sequence[Text]) -> list[tuple[Tokens, dict[str, int]]]:

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from darapti.asking.backend import space_after
 from darapti.asking.thinking import answer_start, blocks
 from darapti.asking.traces import closing
-from darapti.stimuli.prompts import answer_cue, label_space
+from darapti.stimuli.prompts import answer_cue
 
 LONGEST = 500
 """Characters. A longer stretch with no sentence break is cut at a clause or a word."""
@@ -69,15 +70,9 @@ def sentences(reply: str, cuts: list[int]) -> list[str]:
     return [reply[start:end].strip() for start, end in pairwise(cuts)]
 
 
-def ends_in_marker(text: str) -> bool:
-    """As in `<response>`, after which a word comes with no space."""
-    return text.endswith((">", "]", "▷"))
-
-
 def followed(text: str, sentence: str, language: str) -> str:
     """The start of a reply, and then another sentence."""
-    ends_a_sentence = text[-1:].strip() and not ends_in_marker(text)
-    return text + (label_space(language) if ends_a_sentence else "") + sentence
+    return text + space_after(text, language) + sentence
 
 
 def _ends(reply: str, start: int, stop: int) -> list[int]:

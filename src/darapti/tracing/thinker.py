@@ -23,7 +23,7 @@ from darapti.stimuli.prompts import answer_cue
 from darapti.stimuli.text import Text
 from darapti.tracing.branches import Branch
 from darapti.tracing.marking import by_phrases, stated
-from darapti.tracing.sentences import Reasoning, ends_in_marker
+from darapti.tracing.sentences import Reasoning
 
 _CLOSING_TOKENS = 48
 """Room in the context for closing the thinking, a lead-in and a label."""
@@ -126,7 +126,7 @@ class Thinker:
             if cut > 1:
                 start, meet = ends[cut - 2], whole.positions[str(cut - 1)]
                 tail = Text(closed[start:], {"cut": last - start, "meet": ends[cut - 1] - start})
-                own = self._encoded(replace(prompt, text=""), tail)
+                own = self.local.continued(_bare(replace(prompt, text="")), tail)
                 at = own.positions["meet"]
                 if own.tokens[at - 1 : at + 2] == whole.tokens[meet - 1 : meet + 2]:
                     read = own.positions["cut"] - at + meet
@@ -154,15 +154,8 @@ class Thinker:
                     return reasoning.reply[: reasoning.cuts[0]] + stem
         return None
 
-    def _encoded(self, prompt: Encoded, reply: Text) -> Encoded:
-        whole = self.local.continued(_bare(prompt), reply)
-        if not ends_in_marker(reply.string):
-            return whole
-        whole = replace(whole, tokens=whole.tokens + whole.merged, merged=())
-        return self.local.chat.labelled(whole, self.local.task.words[prompt.language], "")
-
     def _query(self, prompt: Encoded, reply: Text) -> Query:
-        whole = self._encoded(prompt, reply)
+        whole = self.local.continued(_bare(prompt), reply)
         return Query(whole.tokens, whole.labels, (whole.positions.get("cut"),))
 
     def _score(self, queries: Sequence[Query], *, reads: bool = False) -> Scores:
