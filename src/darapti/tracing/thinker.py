@@ -126,7 +126,7 @@ class Thinker:
             if cut > 1:
                 start, meet = ends[cut - 2], whole.positions[str(cut - 1)]
                 tail = Text(closed[start:], {"cut": last - start, "meet": ends[cut - 1] - start})
-                own = self.local.continued(_bare(replace(prompt, text="")), tail)
+                own = self.local.continued(replace(prompt, text="", begun=""), tail)
                 at = own.positions["meet"]
                 if own.tokens[at - 1 : at + 2] == whole.tokens[meet - 1 : meet + 2]:
                     read = own.positions["cut"] - at + meet
