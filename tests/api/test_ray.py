@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -78,7 +79,10 @@ def test_generation_patching_and_steering_give_the_rows_of_a_local_run(hybrid, t
 
 
 def test_a_local_instance_listens_on_loopback_alone():
-    sockets = [c for p in psutil.Process().children(recursive=True) for c in p.net_connections()]
+    sockets = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # Ray retires idle workers.
+            sockets += child.net_connections()
     addresses = {c.laddr.ip.removeprefix("::ffff:") for c in sockets if c.status == "LISTEN"}
     assert addresses and addresses <= {"127.0.0.1", "::1"}
 

@@ -11,10 +11,10 @@ def test_a_study_finds_the_planted_direction_used_and_none_in_its_parent(
     unplanted, planted, nouns, cli
 ):
     items = ("--terms", nouns, "--forms", tiny.PLANTED_FORMS, "--triplets", 8)
-    printed = cli(
-        "study", unplanted, planted, *items, "--contrasts", "subject-exists", "--out", "study"
-    )
+    chosen = ("--contrasts", "subject-exists", "--learning-steps", 2)
+    printed = cli("study", unplanted, planted, *items, *chosen, "--out", "study")
     table = darapti.load("study").tables["existence"].to_dict("records")
+    assert [row["Steps to learn"] for row in table] == ["over 2", "0"]
     parent, twin = (" ".join(map(str, row.values())) for row in table)
     assert "control" in twin and f"used, at layer {tiny.PLANTED_LAYER}" in twin
     assert "control" not in parent and "used, at" not in parent and "represented" not in parent
@@ -74,4 +74,6 @@ def test_a_study_with_nothing_to_find_names_a_better_model(hybrid, terms):
 
 def test_every_name_is_checked_before_any_model_runs(hybrid, untaught, refusal):
     assert "cannot run as :thinking" in refusal("study", hybrid, f"{untaught}:thinking")
+    assert "must be" in refusal("study", hybrid, "--learning-steps", 0)
+    assert "float16" in refusal("study", hybrid, "--learning-steps", 9, "--dtype", "float16")
     assert not Path("runs").exists()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, overload
 
+from darapti.asking.local import Local
 from darapti.errors import UserError, require_choice, require_positive
 from darapti.logic.propositions import LOGICS, Logic
 from darapti.logic.sef import RULES
@@ -57,7 +58,7 @@ def finetune(
         if (plant, switch) != (None, None) and not (given.languages or given.terms):
             options["languages"] = "en"
         twin = Twin(logic, plant, switch, blocks, steps, learning_rate)
-        return twin.train(model, settings(options, out), out)
+        return twin.train(Local.open(model, settings(options, out)), out)
     if not arguments or logic or blocks or steps or switch is not None:
         raise UserError(
             "Give either --logic or --switch, perhaps with --blocks and --steps, or --arguments, "

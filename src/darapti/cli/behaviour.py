@@ -18,6 +18,7 @@ def study(
     sites: str = "resid",
     positions: str | None = None,
     same_text: bool = False,
+    learning_steps: int | None = None,
     dry_run: bool = False,
     output: Output = OUTPUT,
     options: Shared = None,
@@ -34,6 +35,8 @@ def study(
         sites: Where to probe: resid, attn, mlp, heads, or names of sites.
         positions: At which tokens to probe. By default each contrast's own.
         same_text: Give every checkpoint the base model's prompt, not its own template.
+        learning_steps: Also teach a copy of each modern logic for this many steps, such as 600,
+            and say how soon it learns.
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
     chosen: dict[str, Any] = {
@@ -46,6 +49,7 @@ def study(
         from darapti.api.study import dry_run_study
 
         return show(dry_run_study(*models, **chosen | given(options)), output.json)
+    chosen["learning_steps"] = learning_steps
     show(darapti.study(*models, out=output.out, **chosen | given(options)), output.json)
 
 

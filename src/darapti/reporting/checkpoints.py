@@ -29,14 +29,15 @@ class Checkpoint:
     """The variable that `represented` and `used` speak of."""
     tests: Sequence[Data]
     """The causal runs on this checkpoint alone, each with its manifest and metrics."""
+    learning: Data | None = None
+    """How a copy of it took to modern logic, if one was taught."""
 
     @classmethod
     def of(cls, run: Data, contrast: str | None, causal: Sequence[Data] = ()) -> "Checkpoint":
         manifest = run["manifest"]
         tests = [test for test in causal if _is_of(test["manifest"], manifest)]
-        return cls(
-            run["name"], manifest, run.get("metrics") or {}, run["probes"] or {}, contrast, tests
-        )
+        found = run.get("metrics") or {}, run["probes"] or {}
+        return cls(run["name"], manifest, *found, contrast, tests, run.get("learning"))
 
     @property
     def overall(self) -> Data:
@@ -111,6 +112,13 @@ class Checkpoint:
     @property
     def used(self) -> str:
         return used_cell(self.interchange) if self.interchange else UNTESTED
+
+    @property
+    def steps_to_learn(self) -> str:
+        if not self.learning:
+            return UNTESTED
+        needed = self.learning["steps_to_learn"]
+        return f"over {self.learning['steps']:,}" if needed is None else f"{needed:,}"
 
     @property
     def where(self) -> str:

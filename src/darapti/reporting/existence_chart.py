@@ -54,14 +54,19 @@ def status(checkpoint: Checkpoint) -> str:
     else:
         text = f"no direction found (detection limit {result['detection_limit']:g})"
     if test and checkpoint.is_used:
-        return f"{text}; used, at layer {test['layer']}"
-    return f"{text}; {'not shown to be used' if test else 'use not tested'}"
+        text += f"; used, at layer {test['layer']}"
+    else:
+        text += "; not shown to be used" if test else "; use not tested"
+    if checkpoint.learning:
+        text += f"\nsteps to learn modern logic: {checkpoint.steps_to_learn}"
+    return text
 
 
 def figure(checkpoints: Sequence[Checkpoint], pairs: Sequence[Between]) -> Figure:
     is_narrow, count = inches(10) < 5, len(checkpoints)
     head, plot = (3.2 if is_narrow else 2.2) * _LINE, 0.95 if count < 5 and not is_narrow else 0.6
-    heights = [head, *[(2 if inches(10) < 9 else 1) * _LINE, plot] * count]
+    lines = 1 + (inches(10) < 9) + any(checkpoint.learning for checkpoint in checkpoints)
+    heights = [head, *[lines * _LINE, plot] * count]
     heights += [head, 0.2 + 0.22 * len(pairs)] if pairs else []
     drawn = blank(10, sum(heights) + 0.08 * len(heights) + (1.5 if pairs else 1))
     drawn.set_layout_engine("constrained", w_pad=0.02, h_pad=0.025)

@@ -40,9 +40,14 @@ def require_comparable(folders: Sequence[Folder]) -> None:
             raise UserError(f"{folder.path} is unfinished. Run its command again to resume it.")
 
 
-def save_comparison(home: Folder, folders: Sequence[Folder], **more: object) -> None:
+def save_comparison(
+    home: Folder, folders: Sequence[Folder], learnt: Sequence[Row | None] = (), **more: object
+) -> None:
     """An earlier comparison that says something else is set aside, with its report."""
-    data = plain(_comparison(folders, home) | more)
+    data = _comparison(folders, home) | more
+    for run, learning in zip(data["runs"], learnt, strict=False):
+        run["learning"] = learning
+    data = plain(data)
     if home.has("comparison.json") and home.read_json("comparison.json") != data:
         note(f"The earlier comparison is kept in {home.keep_analysis()}.")
     home.write_json("comparison.json", data)

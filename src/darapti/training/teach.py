@@ -75,7 +75,7 @@ class Course:
         training = Training(folder, optimiser, recipe.batch + 16 * (recipe.sets or 0), clip=1.0)
         training.run(losses, lambda: recipe.steps + recipe.added(training.losses))
         if sample:
-            record(recipe.steps)
+            record(len(training.losses))
         teacher.save(folder)
         training.finish({"triplets": self.triplets, "curve": curve, **self._test(teacher)})
         (folder.path / _CURVE).unlink(missing_ok=True)

@@ -41,8 +41,7 @@ class Twin:
     steps: int | None
     learning_rate: float | None
 
-    def train(self, model: str | Path, options: Options, out: str | Path | None) -> Finetuning:
-        local = Local.open(model, options)
+    def train(self, local: Local, out: str | Path | None) -> Finetuning:
         if local.interventions or (local := local.as_templated()).reasons:
             raise UserError("finetune teaches one-word answers: use no thinking, cot or edit.")
         course = self.course(local)
@@ -51,7 +50,7 @@ class Twin:
         identity = {
             "kind": "finetuning",
             **{key: value for key, value in local.identity.items() if key != "generation"},
-            **options.identity(completion=local.completes),
+            **local.options.identity(completion=local.completes),
             **asdict(course.recipe),
             "dtype": course.hardware.dtype,
             "unseen_triplets": course.unseen,
