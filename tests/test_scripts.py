@@ -12,7 +12,7 @@ from api.mock_server import completion, serving
 import darapti
 
 ROOT = Path(__file__).parent.parent
-AFTER_OTHERS = ("conditions", "claims")
+APART = ("conditions", "claims", "existence")
 pytestmark = pytest.mark.usefixtures("few_items")
 
 
@@ -22,7 +22,7 @@ def run(script, **arguments):
 
 @pytest.mark.parametrize(
     "script",
-    sorted(s for s in ROOT.glob("experiments/*.py") if s.stem not in AFTER_OTHERS),
+    sorted(s for s in ROOT.glob("experiments/*.py") if s.stem not in APART),
     ids=lambda p: p.stem,
 )
 def test_an_experiment(script, hybrid, t5, capsys):
