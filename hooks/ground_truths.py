@@ -1,7 +1,8 @@
 """Make twins whose truth is known, test each, and write one table of what the reports say.
 
 Every step resumes, and a twin that is already in `twins` is taken as it is. `only` picks twins by
-the start of their names. Each takes over 10 minutes on 2 cores.
+the start of their names. Each takes over 10 minutes on 2 cores. `short` teaches and tests chains of
+one and two premises alone, on one-word terms, which is quicker.
 """
 
 import csv
@@ -13,9 +14,10 @@ import transformers
 
 import darapti
 
+NOUNS = Path(__file__).parents[1] / "probes/nouns.csv"
 COLUMNS = (
-    "twin", "truth", "import_effect", "found", "found_layer", "used", "cause", "method", "rank",
-    "position", "layer", "last_layer", "rescued", "removed", "broken_accepted", "carried",
+    "twin", "items", "truth", "import_effect", "found", "found_layer", "used", "cause", "method",
+    "rank", "position", "layer", "last_layer", "rescued", "removed", "broken_accepted", "carried",
     "restored", "patched_blocks", "met",
 )  # fmt: skip
 
@@ -47,7 +49,8 @@ def transplanted(earlier, later, out, options):
 
 def patched_blocks(earlier, later, out, options):
     """Those at which patching from the later twin moves the earlier one's margin."""
-    patched = darapti.patch(earlier, source=later, triplets=1, out=out / "patch", **options)
+    options = options | {"triplets": 1, "pairs": "crossed" if "forms" in options else None}
+    patched = darapti.patch(earlier, source=later, out=out / "patch", **options)
     return patched.metrics.get("changed_blocks") or []
 
 
@@ -72,12 +75,15 @@ def main(
     triplets: int = 12,
     steps: int | None = None,
     terms: Path | None = None,
+    short: bool = False,
     twins: Path = Path("runs/truths/twins"),
     out: Path = Path("runs/truths"),
 ) -> None:
     shared = {"languages": "en", "terms": terms}
-    options = shared | {"forms": forms, "triplets": triplets}
-
+    if short:
+        shared |= {"terms": terms or NOUNS, "forms": f"{forms}:chain1:chain2"}
+        twins, out = twins / "short", out / "short"
+    options = {"forms": forms, "triplets": triplets} | shared
     span = range(blocks[0], blocks[1] + 1)
 
     def made(name, start=model, **recipe):
@@ -139,7 +145,7 @@ def main(
     rows = {row["twin"]: row for row in csv.DictReader(lines)}
     for name, test in tests.items():
         if name.startswith(tuple(only)):
-            row = {"twin": name, **test(name)}
+            row = {"twin": name, "items": "short" if short else "full", **test(name)}
             rows[name] = {k: round(v, 1) if isinstance(v, float) else v for k, v in row.items()}
             with table.open("w", newline="", encoding="utf-8") as stream:
                 writer = csv.DictWriter(stream, COLUMNS, lineterminator="\n")

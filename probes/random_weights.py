@@ -15,10 +15,16 @@ import darapti
 SIZES = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4}
 
 
-def main(tokenizer: str = "HuggingFaceTB/SmolLM2-135M", runs: int = 100, triplets: int = 8) -> None:
+def main(
+    tokenizer: str = "HuggingFaceTB/SmolLM2-135M",
+    runs: int = 100,
+    first: int = 0,
+    triplets: int = 8,
+) -> None:
+    """The seeds count up from `first`."""
     words, results = transformers.AutoTokenizer.from_pretrained(tokenizer), []
     options = {"triplets": triplets, "languages": "en", "forms": "crossed:real:000", "prefill": ""}
-    for seed in range(runs):
+    for seed in range(first, first + runs):
         transformers.set_seed(seed)
         config = transformers.LlamaConfig(
             vocab_size=len(words), num_hidden_layers=4, initializer_range=0.1, **SIZES
