@@ -31,7 +31,7 @@ def section(data: Data) -> Section | None:
             " Bottom: pairs of related checkpoints, by their numbers; the last panel adds their "
             "mean difference to the first, to see if its import effect becomes the second's."
         )
-    rows = [_row(*entry) for entry in probed]
+    rows = [dict(_row(*entry)) for entry in probed]
     if any(checkpoint.learning for checkpoint in checkpoints):
         caption += (
             " Steps to learn: a copy was fine-tuned on modern logic, and from that step on got 90% "

@@ -44,10 +44,10 @@ def save_comparison(
     home: Folder, folders: Sequence[Folder], learnt: Sequence[Row | None] = (), **more: object
 ) -> None:
     """An earlier comparison that says something else is set aside, with its report."""
-    data = _comparison(folders, home) | more
+    data = _comparison(folders, home)
     for run, learning in zip(data["runs"], learnt, strict=False):
         run["learning"] = learning
-    data = plain(data)
+    data = plain(data | more)
     if home.has("comparison.json") and home.read_json("comparison.json") != data:
         note(f"The earlier comparison is kept in {home.keep_analysis()}.")
     home.write_json("comparison.json", data)
