@@ -101,18 +101,22 @@ def stories(home):
 
 
 @pytest.fixture(scope="session")
-def traditional(home, untaught, terms):
-    recipe = {"steps": 300, "learning_rate": 1.5e-3, "terms": terms, "forms": tiny.TAUGHT}
+def taught(terms):
+    """All of the terms: which unseen ones so small a model gets right varies with the processor."""
+    return {"terms": terms, "triplets": 40, "forms": tiny.TAUGHT}
+
+
+@pytest.fixture(scope="session")
+def traditional(home, untaught, taught):
+    recipe = {"steps": 300, "learning_rate": 1.5e-3, **taught}
     return darapti.finetune(untaught, logic="traditional", out=home / "traditional", **recipe).path
 
 
 @pytest.fixture(scope="session")
-def modern(home, traditional, terms):
+def modern(home, traditional, taught):
     """The traditional model's twin: they differ in blocks 1 to 3 alone."""
-    recipe = {"steps": 900, "learning_rate": 2e-3, "terms": terms, "forms": tiny.TAUGHT}
-    return darapti.finetune(
-        traditional, logic="modern", blocks="1-3", out=home / "modern", **recipe
-    ).path
+    recipe = {"steps": 900, "learning_rate": 2e-3, "blocks": "1-3", **taught}
+    return darapti.finetune(traditional, logic="modern", out=home / "modern", **recipe).path
 
 
 @pytest.fixture(scope="session")

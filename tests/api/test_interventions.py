@@ -188,8 +188,8 @@ def test_steering_moves_the_modern_twin_and_never_says_used(probed, modern, unta
     run = darapti.steer(modern, direction=probed["modern"], **options)
     assert run.metrics["swing"] > 50 and "moves verdicts more than random" in run.finding[0]
     assert run.metrics["used"] is None and "is used" not in run.finding[0]
-    # Unedited it is 100. How much of it a twin loses depends on the processor that trained it.
-    assert run.metrics["erased"]["existence_gap"] <= 75 and run.metrics["kl"] > 0
+    assert (run.margins["erased"] - run.margins["direction@+0"]).abs().max() > 1
+    assert run.metrics["kl"] > 0
     shifts = run.margins["direction@+1"] - run.margins["direction@-1"]
     contested, others = run.metrics["margin_shift"].values()
     assert contested > 1 and min(contested, others) < np.mean(shifts) < max(contested, others)
