@@ -48,7 +48,7 @@ def confirm(run, triplets, dtype, out):
 
 
 def think(model, triplets, dtype, out):
-    """Both modes write their replies, asked plainly and told that a class may be empty."""
+    """Both modes, asked plainly and told that a class may be empty."""
     out.mkdir(parents=True, exist_ok=True)
     (out / "told.txt").write_text(TOLD, encoding="utf-8")
     options = {"forms": SHORT, "triplets": triplets, "languages": "en", "dtype": dtype}
@@ -56,8 +56,9 @@ def think(model, triplets, dtype, out):
     for asked, prompt in {"plain": {}, "told": {"template": out / "told.txt"}}.items():
         for mode in ("instruct", "thinking"):
             name, home = f"{model}:{mode}", out / f"{asked}-{mode}"
-            own = options | prompt | {"generate": True, "out": home}
-            darapti.evaluate(name, **own)
+            own = options | prompt | {"out": home}
+            if mode == "thinking":
+                darapti.evaluate(name, **own)
             runs.append(darapti.probe(name, contrasts="subject-exists", **own))
             interval = runs[-1].metrics["overall"]["intervals"].get("import_effect")
             if interval and interval[0] > 0:
