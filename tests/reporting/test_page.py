@@ -110,6 +110,28 @@ def test_the_table_and_the_sentence_say_what_each_checkpoint_is():
 
 
 @pytest.mark.parametrize(
+    "setting",
+    [
+        {"system": "A class may be empty."},
+        {"notation": "FOL"},
+        {"examples": "3fa9"},
+        {"template_options": {"reasoning_effort": "low"}},
+        {"answers": ["yes", "no"]},
+        {"items": "77c0"},
+        {"languages": ["zh"]},
+    ],
+    ids=lambda setting: next(iter(setting)),
+)
+def test_a_swap_counts_only_for_the_run_that_was_asked_alike(setting):
+    usual = {"languages": ["en"]}
+    runs = [run("m", found=True, **usual), run("m", found=True, **usual | setting)]
+    for asked, used in ((usual, ["yes", "–"]), (usual | setting, ["–", "yes"])):
+        test = swap("m")
+        test["manifest"] |= asked
+        assert [row["Used"] for row in overview.of_runs(runs, [test]).rows] == used
+
+
+@pytest.mark.parametrize(
     ("found", "causal", "ending"),
     [
         (True, [swap("twin")], "in the planted control it is found and used."),

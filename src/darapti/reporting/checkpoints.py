@@ -16,6 +16,9 @@ OBSTACLES = {
     "ignored": "no: verdicts ignore it",
 }
 """By the cause that kept an interchange test from judging any swap."""
+# A manifest leaves out some of these where they are unset.
+_ASKING = """revision edits items notation prompt wording template system examples template_options
+answers"""
 
 
 @dataclass(frozen=True)
@@ -147,8 +150,9 @@ def place_cell(place: Data) -> str:
 def _is_of(test: Data, run: Data) -> bool:
     """Two runs of one name may differ in their weights or in how they are asked."""
     name = test.get("target_name") or test.get("name", "").removeprefix("patch ")
-    settings = ("revision", "notation", "prompt", "wording", "template")
-    alike = all(test[key] == run.get(key) for key in settings if key in test)
+    alike = all((test.get(key) or None) == (run.get(key) or None) for key in _ASKING.split())
+    languages = test.get("tested_in") or test.get("languages", ())
+    alike &= set(languages) <= set(run.get("languages", ()))
     return name == run["name"] and alike and not test.get("source")
 
 
