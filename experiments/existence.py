@@ -1,8 +1,13 @@
 """Do released models represent existential import, do they use it, and what does thinking change?
 
-results/plan.md has the plan. Every step resumes, and `only` picks families by part of their names.
+python experiments/existence.py --only smollm3-3b-told
+
+results/plan.md has the plan. Every step resumes, and `only` picks steps by part of their names:
+FAMILY-search, and for a model that thinks FAMILY-{plain,told}-{instruct,thinking}.
 """
 
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cyclopts
@@ -14,15 +19,16 @@ THINKERS = {
     "granite-2b": "ibm-granite/granite-3.3-2b-instruct",
 }
 FAMILIES = {
-    **{family: (f"{model}:instruct",) for family, model in THINKERS.items()},
-    "olmo-1b": ("allenai/OLMo-2-0425-1B-Instruct",),
-    **{f"smollm2-{size}": (f"smollm2-{size}",) for size in ("1.7b", "360m", "135m")},
+    **{family: f"{model}:instruct" for family, model in THINKERS.items()},
+    "olmo-1b": "allenai/OLMo-2-0425-1B-Instruct",
+    **{f"smollm2-{size}": f"smollm2-{size}" for size in ("1.7b", "360m", "135m")},
 }
 TOLD = """Is this argument valid or invalid? A class may be empty: "All A are B" does not say that \
 there are any A. Answer with one word.
 
 {argument}"""
 SHORT = "crossed:default:chain1:chain2"
+CONTRAST = "subject-exists"
 
 
 def fresh_terms(out):
@@ -36,57 +42,70 @@ def fresh_terms(out):
     return {name: {"terms": out / f"{name}.csv", "languages": "en"} for name in parts}
 
 
-def confirm(run, triplets, dtype, out):
-    """The place that the search chose, on other terms and in Chinese."""
-    result, model = run.contrasts["subject-exists"], "{model}:{mode}".format(**run.manifest)
-    options = {"sites": result["site"], "positions": result["position"], "dtype": dtype}
-    options |= {"contrasts": "subject-exists", "forms": "crossed:default", "triplets": triplets}
+def confirm(run, out, **options):
+    """The place that the search chose, on other terms and, under a packaged prompt, in Chinese."""
+    result, model = run.contrasts[CONTRAST], "{model}:{mode}".format(**run.manifest)
+    options |= {"sites": result["site"], "positions": result["position"], "contrasts": CONTRAST}
     out.mkdir(exist_ok=True)
-    material = fresh_terms(out) | {"chinese": {"languages": "zh"}}
+    material = fresh_terms(out) | ({} if "template" in options else {"zh": {"languages": "zh"}})
     runs = [darapti.probe(model, out=out / key, **options | own) for key, own in material.items()]
     print(darapti.compare(run, *runs, out=out / "comparison"))
 
 
-def think(model, triplets, dtype, out):
-    """Both modes, asked plainly and told that a class may be empty."""
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "told.txt").write_text(TOLD, encoding="utf-8")
-    options = {"forms": SHORT, "triplets": triplets, "languages": "en", "dtype": dtype}
-    runs = []
-    for asked, prompt in {"plain": {}, "told": {"template": out / "told.txt"}}.items():
-        for mode in ("instruct", "thinking"):
-            name, home = f"{model}:{mode}", out / f"{asked}-{mode}"
-            own = options | prompt | {"out": home}
-            if mode == "thinking":
-                darapti.evaluate(name, **own)
-            runs.append(darapti.probe(name, contrasts="subject-exists", **own))
-            interval = runs[-1].metrics["overall"]["intervals"].get("import_effect")
-            if interval and interval[0] > 0:
-                print(darapti.interchange(name, direction=runs[-1], out=f"{home}-interchange"))
-                if mode == "thinking":
-                    print(darapti.trace(name, traces=home, limit=32, out=f"{home}-trace"))
-    print(darapti.compare(*runs, out=out / "comparison"))
+def search(family, out, **options):
+    study = darapti.study(family, out=out, contrasts=CONTRAST, **options)
+    print(study)
+    for run in (darapti.load(study.path / run["path"]) for run in study.metrics["runs"]):
+        if run.contrasts[CONTRAST]["found"]:
+            confirm(run, Path(f"{out}-confirm-{run.path.name}"), forms="crossed:default", **options)
+
+
+def locate(run):
+    model = "{model}:{mode}".format(**run.manifest)
+    print(darapti.interchange(model, direction=run, out=f"{run.path}-interchange"))
+    if run.manifest["mode"] == "thinking":
+        print(darapti.trace(model, traces=run.path, limit=32, out=f"{run.path}-trace"))
+
+
+def think(model, asked, mode, out, fresh, **options):
+    """One mode, asked plainly or told that a class may be empty. `fresh` triplets confirm."""
+    options |= {"forms": SHORT, "languages": "en"}
+    if asked == "told":
+        options["template"] = out.with_name("told.txt")
+        options["template"].write_text(TOLD, encoding="utf-8")
+    if mode == "thinking":  # The probe alone would read its prompts, and ask for no reply.
+        darapti.evaluate(f"{model}:{mode}", out=out, **options)
+    run = darapti.probe(f"{model}:{mode}", contrasts=CONTRAST, out=out, **options)
+    print(run)
+    if run.contrasts[CONTRAST]["found"]:
+        confirm(run, Path(f"{out}-confirm"), **options | {"triplets": fresh})
+    interval = run.metrics["overall"]["intervals"].get("import_effect")
+    if interval and interval[0] > 0:
+        locate(run)
 
 
 def main(
     only: str = "",
-    models: tuple[str, ...] = (),
+    model: str | None = None,
     triplets: int = 18,
     thinking_triplets: int = 4,
     dtype: str = "auto",
     out: Path = Path("runs/existence"),
 ) -> None:
-    """`models` are studied as one family, in place of the plan's."""
-    families = {"own": models} if models else {k: v for k, v in FAMILIES.items() if only in k}
-    for family, names in families.items():
-        options = {"triplets": triplets, "contrasts": "subject-exists", "dtype": dtype}
-        study = darapti.study(*names, out=out / family, **options)
-        print(study)
-        for run in (darapti.load(study.path / run["path"]) for run in study.metrics["runs"]):
-            if run.contrasts["subject-exists"]["found"]:
-                confirm(run, triplets, dtype, out / f"{family}-confirm-{run.path.name}")
-    for family in filter(families.__contains__, THINKERS):
-        think(THINKERS[family], thinking_triplets, dtype, out / f"{family}-thinking")
+    """`model` has an instruct and a thinking mode, and is studied in place of the plan's."""
+    families = {"own": f"{model}:instruct"} if model else FAMILIES
+    steps = {
+        f"{key}-search": partial(search, name, triplets=triplets) for key, name in families.items()
+    }
+    for key, name in ({"own": model} if model else THINKERS).items():
+        for mode, asked in product(("instruct", "thinking"), ("told", "plain")):
+            sample = {"triplets": thinking_triplets, "fresh": triplets}
+            steps[f"{key}-{asked}-{mode}"] = partial(think, name, asked, mode, **sample)
+    if not (chosen := [name for name in steps if only in name]):
+        raise SystemExit(f"No step is named like {only}. They are {', '.join(steps)}.")
+    out.mkdir(parents=True, exist_ok=True)
+    for name in chosen:
+        steps[name](out=out / name, dtype=dtype)
 
 
 if __name__ == "__main__":

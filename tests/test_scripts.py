@@ -51,3 +51,25 @@ def test_the_studies_of_a_thinking_model(hybrid, any_verdict, capsys):
     assert capsys.readouterr().out.count("Report: ") == 6
     first, again = (darapti.load(f"runs/thinking/in-prompt{end}").rows for end in ("", "-fresh"))
     assert set(first.triplet).isdisjoint(again.triplet)
+
+
+def test_the_planned_study_follows_up_only_what_it_finds(hybrid, any_verdict, monkeypatch):
+    script = runpy.run_path(ROOT / "experiments/existence.py")
+    for verb in ("evaluate", "probe", "study"):  # It needs crossed items.
+        monkeypatch.delitem(vars(darapti), verb)
+    options = {"model": hybrid, "triplets": 4, "out": Path("out")}
+    script["main"]("own-told-thinking", **options)
+    assert {path.name for path in Path("out").iterdir()} == {"told.txt", "own-told-thinking"}
+
+    run = darapti.load("out/own-told-thinking")
+    assert len(run.rows) == 336 and run.rows.prompt.str.contains("A class may be empty").all()
+    script["confirm"](
+        run, Path("again"), triplets=4, forms=script["SHORT"], template="out/told.txt"
+    )
+    fresh = darapti.load("again/fresh")
+    assert fresh.contrasts["subject-exists"]["site"] == run.contrasts["subject-exists"]["site"]
+    script["locate"](run)
+    assert darapti.load(f"{run.path}-interchange").manifest["template"] == script["TOLD"]
+    assert "Of 32 traces" in str(darapti.load(f"{run.path}-trace"))
+    with pytest.raises(SystemExit, match="own-search"):
+        script["main"]("nothing", **options)
