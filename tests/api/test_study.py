@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import pytest
 import tiny
 
 import darapti
@@ -13,8 +14,13 @@ def test_a_study_finds_the_planted_direction_used_and_none_in_its_parent(
     items = ("--terms", nouns, "--forms", tiny.PLANTED_FORMS, "--triplets", 8)
     chosen = ("--contrasts", "subject-exists", "--learning-steps", 2)
     printed = cli("study", unplanted, planted, *items, *chosen, "--out", "study")
-    table = darapti.load("study").tables["existence"].to_dict("records")
-    assert [row["Steps to learn"] for row in table] == ["over 2", "0"]
+    tables = darapti.load("study").tables
+    table = tables["existence"].to_dict("records")
+    assert tables["learning"]["Steps to learn"].tolist() == ["over 2", "0"]
+    (cost,) = cli("study", unplanted, *items, *chosen, "--dry-run", "--json")["models"]
+    (copy,) = Path("study").glob("taught-2-1-*/model.safetensors")
+    assert cost["training_steps"] == 2
+    assert cost["copy_bytes"] == pytest.approx(copy.stat().st_size, rel=0.02)
     parent, twin = (" ".join(map(str, row.values())) for row in table)
     assert "control" in twin and f"used, at layer {tiny.PLANTED_LAYER}" in twin
     assert "control" not in parent and "used, at" not in parent and "represented" not in parent

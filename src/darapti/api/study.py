@@ -62,11 +62,16 @@ def dry_run_study(
     contrasts: str | Sequence[str] | None = None,
     sites: str | Sequence[str] = "resid",
     positions: str | Sequence[str] | None = None,
+    learning_steps: int | None = None,
     **options: Any,
 ) -> Costs:
-    """What evaluating and probing would cost. The causal tests depend on what those find."""
+    """What it would cost, but for the causal tests, which depend on what is found."""
+    require_positive(learning_steps=learning_steps)
     probing = partial(
         Plan.of, contrasts=contrasts, sites=sites, positions=positions, answer_all=True
     )
     plans = plan_study(models, options, None, probing, same_text=same_text, looks=False)
-    return Costs([cost for plan in plans for cost in plan.costs().models])
+    costs = [(plan.local, cost) for plan in plans for cost in plan.costs().models]
+    if learning_steps:
+        return Costs([Learning(local, learning_steps).added_to(cost) for local, cost in costs])
+    return Costs([cost for _, cost in costs])

@@ -27,6 +27,8 @@ class Cost:
     memory_bytes: int | None = None
     fits: bool | None = None
     cache_bytes_per_reply: int | None = None
+    training_steps: int | None = None
+    copy_bytes: int | None = None
 
     def __str__(self) -> str:
         lines = [f"{self.model}: {self.items:,} items"]
@@ -40,6 +42,9 @@ class Cost:
             ]
         if self.cache_bytes_per_reply:
             lines.append(f"up to {self.cache_bytes_per_reply / 1e6:,.0f} MB for each open reply")
+        if self.copy_bytes:
+            copy = f"a copy of {self.copy_bytes / 1e9:.1f} GB"
+            lines.append(f"{self.training_steps:,} steps of training, saved as {copy}")
         return "\n  ".join(lines)
 
 

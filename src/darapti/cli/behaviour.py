@@ -44,12 +44,12 @@ def study(
         "sites": sites,
         "positions": positions,
         "same_text": same_text,
+        "learning_steps": learning_steps,
     }
     if dry_run:
         from darapti.api.study import dry_run_study
 
         return show(dry_run_study(*models, **chosen | given(options)), output.json)
-    chosen["learning_steps"] = learning_steps
     show(darapti.study(*models, out=output.out, **chosen | given(options)), output.json)
 
 

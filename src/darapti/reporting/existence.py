@@ -5,7 +5,7 @@ from functools import partial
 from itertools import combinations
 
 from darapti.probing.records import HEADLINE, ContrastResult
-from darapti.reporting import directions, existence_chart, probe_charts
+from darapti.reporting import directions, existence_chart, learning, probe_charts
 from darapti.reporting.checkpoints import Checkpoint
 from darapti.reporting.existence_chart import SWAPS, Between
 from darapti.reporting.sections import UNTESTED, Chart, Data, Section, Table, estimate, number
@@ -31,17 +31,11 @@ def section(data: Data) -> Section | None:
             " Bottom: pairs of related checkpoints, by their numbers; the last panel adds their "
             "mean difference to the first, to see if its import effect becomes the second's."
         )
-    rows = [dict(_row(*entry)) for entry in probed]
     if any(checkpoint.learning for checkpoint in checkpoints):
-        caption += (
-            " Steps to learn: a copy was fine-tuned on modern logic, and from that step on got 90% "
-            "of each kind of held-out item right. It is one seed."
-        )
-        for row, checkpoint in zip(rows, checkpoints, strict=True):
-            row["Steps to learn"] = checkpoint.steps_to_learn
+        caption += f" {learning.MEANING}"
     parts: list[Table | Chart] = [
         Chart("existence", caption, partial(existence_chart.figure, checkpoints, pairs)),
-        Table("existence", _SIZES, rows),
+        Table("existence", _SIZES, [_row(*entry) for entry in probed]),
     ]
     finding = " ".join(_sentence(*entry) for entry in probed)
     return Section("Is existence represented, and is it used?", [finding], parts)

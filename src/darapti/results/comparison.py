@@ -18,6 +18,7 @@ from darapti.reporting import (
     examples,
     existence,
     interchange,
+    learning,
     methods,
     overview,
     transplant,
@@ -108,6 +109,7 @@ class Comparison(Result):
             and arguments.section(data["arguments"], data["argument_changes"]),
             directions.directions(data),
             *self._tests,
+            learning.section(data["runs"]),
             directions.steering_table(data["causal"]),
             Section("Causal tests left out", skipped) if skipped else None,
         ]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from darapti.asking.costs import Cost
 from darapti.asking.local import Local
 from darapti.errors import UserError
 from darapti.rows import Row
@@ -24,6 +25,12 @@ class Learning:
         self._twin = Twin("modern", None, None, None, steps, None)
         if not self._local.reasons:
             self._twin.course(self._local.as_templated())
+
+    def added_to(self, cost: Cost) -> Cost:
+        if self._local.reasons:
+            return cost
+        weights = self._local.checkpoint.parameters
+        return replace(cost, training_steps=self._twin.steps, copy_bytes=4 * weights)
 
     def run(self, out: Path) -> Row | None:
         """None for a mode that reasons, since a one-word answer is what is taught."""
