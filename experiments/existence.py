@@ -3,7 +3,7 @@
 python experiments/existence.py --only smollm3-3b-told
 
 results/plan.md has the plan. Every step resumes, and `only` picks steps by part of their names:
-FAMILY-search, and for a model that thinks FAMILY-{plain,told}-{instruct,thinking}.
+FAMILY-search, and for a model that thinks FAMILY-read and FAMILY-{plain,told}-{instruct,thinking}.
 """
 
 from functools import partial
@@ -60,6 +60,15 @@ def search(family, out, **options):
             confirm(run, Path(f"{out}-confirm-{run.path.name}"), forms="crossed:default", **options)
 
 
+def read(model, out, **options):
+    """The search at the subject's token alone, where the thinking mode need not answer."""
+    options |= {"forms": "crossed:default", "languages": "en"}
+    probing = {"contrasts": CONTRAST, "positions": "subject"}
+    print(run := darapti.probe(f"{model}:thinking", out=out, **probing | options))
+    if run.contrasts[CONTRAST]["found"]:
+        confirm(run, Path(f"{out}-confirm"), **options)
+
+
 def locate(run):
     model = "{model}:{mode}".format(**run.manifest)
     print(darapti.interchange(model, direction=run, out=f"{run.path}-interchange"))
@@ -98,6 +107,7 @@ def main(
         f"{key}-search": partial(search, name, triplets=triplets) for key, name in families.items()
     }
     for key, name in ({"own": model} if model else THINKERS).items():
+        steps[f"{key}-read"] = partial(read, name, triplets=triplets)
         for mode, asked in product(("instruct", "thinking"), ("told", "plain")):
             sample = {"triplets": thinking_triplets, "fresh": triplets}
             steps[f"{key}-{asked}-{mode}"] = partial(think, name, asked, mode, **sample)
