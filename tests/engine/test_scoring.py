@@ -82,6 +82,19 @@ def test_scores_depend_on_neither_order_nor_pass_size(monkeypatch):
     )
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen3-next"])
+def test_a_pass_that_only_reads_ends_at_its_last_site(architecture):
+    model, ran = Model(tiny.module(architecture)), []
+    sites = model.sites.select(["blocks.0.hook_mlp_out", "blocks.0.hook_resid_post"])
+    queries = [Query(tokens, LABELS, (len(tokens) // 2,)) for tokens in prompts(4)]
+    whole = score(model, queries, sites=sites)
+    last = model.module.get_submodule(model.sites.blocks[-1])
+    last.register_forward_pre_hook(lambda *_: ran.append(True))
+    short = score(model, [query.until_last_read() for query in queries], sites=sites).activations
+    assert not ran and all(short[s].allclose(whole.activations[s], atol=1e-4) for s in sites)
+    assert score(model, queries).margins.allclose(whole.margins, atol=1e-4) and ran
+
+
 def test_a_missing_position_reads_as_nan():
     model = Model(tiny.module())
     (site,) = model.sites.select(["blocks.1.hook_resid_post"])

@@ -59,16 +59,25 @@ class Costs:
         return "\n".join(map(str, self.models))
 
 
-def cost(backend: Backend, items: Sequence[Item], read: Sequence[Item] = ()) -> Cost:
-    """Of answering `items`, and of keeping the activations of those that are only `read`."""
+def cost(
+    backend: Backend, items: Sequence[Item], read: Sequence[Item] = (), until: Sequence[str] = ()
+) -> Cost:
+    """Of answering `items`, and of keeping the activations of those that are only `read`, which
+    may end at the last of the positions `until`."""
     if not isinstance(backend, Local):
         return Cost(backend.name, len(items), len(items) * backend.budget(backend.mode))
     local = backend.as_templated()
     hardware, checkpoint = local.hardware(generates=local.generates), local.checkpoint
     budget = local.budget(local.mode) if local.generates else 0
     tokens = shared = longest = 0.0
-    for part in filter(None, (items, read)):
-        prompts = [prompt.tokens for prompt in local.encode(part[:_MEASURED_ITEMS])]
+    for part, ends in ((items, ()), (read, until)):
+        if not part:
+            continue
+        encoded = local.encode(part[:_MEASURED_ITEMS])
+        fed = [
+            local.query(prompt, ends).until_last_read() if ends else prompt for prompt in encoded
+        ]
+        prompts = [prompt.tokens for prompt in fed]
         tokens += len(part) / len(prompts) * sum(map(len, prompts))
         shared += len(part) / len(prompts) * len(Tree.of(prompts).tokens)
         longest = max(longest, *map(len, prompts))

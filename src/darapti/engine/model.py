@@ -163,7 +163,10 @@ class Model:
         reads: Mapping[Site, Indices] | None = None,
         edits: Sequence[Edit] = (),
     ) -> tuple[Tensor, dict[Site, Tensor]]:
-        """One pass: float32 logits at some tokens, and activations at others, after any edits."""
+        """One pass: float32 logits at some tokens, and activations at others, after any edits.
+
+        A pass that reads activations and no logits ends at its last site.
+        """
         device, reads = self.module.device, reads or {}
         as_tuples = bool(layout.start) and self._blocks_give_tuples
         self.rope.reset(self.module)
@@ -180,11 +183,13 @@ class Model:
             if not (reads or edits or layout.start):
                 return self.module(**inputs, use_cache=False).logits[0].float(), found
             flat_marks = torch.as_tensor(marks.ravel())
-            with self._traced.trace(**inputs, use_cache=False):
+            with self._traced.trace(**inputs, use_cache=False) as tracer:
                 self._skip(layout, as_tuples)
                 self._visit(reads, edits, flat_marks, found)
+                if not len(logits_at):
+                    tracer.stop()
                 logits.append(self._traced.output.logits)
-        return logits[0][0].float(), found
+        return logits[0][0].float() if logits else torch.empty(0, 1, device=device), found
 
     @cached_property
     def _last_mlp(self) -> tuple[int, Any]:

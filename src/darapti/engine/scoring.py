@@ -37,6 +37,11 @@ class Query:
         """Of the longest sequence that is fed."""
         return len(self.tokens) + max(map(len, self.stems))
 
+    def until_last_read(self) -> "Query":
+        """Without its labels, and the tokens that only they depend on."""
+        last = max((at for at in self.positions if at is not None), default=0)
+        return Query(self.tokens[: last + 1], (), self.positions)
+
     def marked(self, positions: Sequence[int], mark: int) -> "Query":
         tokens = list(self.tokens)
         for position in positions:
@@ -102,7 +107,7 @@ def score_together(
     distinct, rows = np.unique(np.array(nodes, np.int64), return_inverse=True)
     logits, found = model.run(
         layout,
-        distinct if nodes else np.zeros(1, np.int64),
+        distinct if nodes or sites else np.zeros(1, np.int64),
         reads=dict.fromkeys(sites, np.array(read_at, np.int64)),
         edits=edits,
     )

@@ -154,7 +154,8 @@ class Plan:
         plan = replace(self, local=self.local.as_templated())
         if self.traces:
             return Costs([cost(self.local, [], [*plan.items, *plan.unanswered])])
-        return Costs([cost(self.local, plan.items, plan.unanswered)])
+        until = plan.positions(CONTRASTS[HEADLINE]) if plan.local.generates else ()
+        return Costs([cost(self.local, plan.items, plan.unanswered, until)])
 
 
 def _usual(rows: Sequence[Row]) -> Sequence[str]:

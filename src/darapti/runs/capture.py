@@ -16,7 +16,7 @@ from darapti.asking.local import Local
 from darapti.asking.questions import concluded
 from darapti.asking.traces import STEPS, up_to_answer
 from darapti.engine.readout import answer_direction, basis, lens_margins
-from darapti.engine.scoring import Query, Scores, score
+from darapti.engine.scoring import Scores, score
 from darapti.engine.sites import Site
 from darapti.errors import require_choice
 from darapti.files import write_whole
@@ -185,7 +185,7 @@ class _Job:
                     for prompt, reply in zip(asked, batch.replies, strict=True)
                 ]
             queries = [
-                _until_last_read(local.query(prompt, self.positions, asked=own))
+                local.query(prompt, self.positions, asked=own).until_last_read()
                 for prompt, own in zip(prompts, asked, strict=True)
             ]
             scores = score(local.model(), queries, sites=self.sites, edits=local.edits)
@@ -210,11 +210,6 @@ class _Job:
             rows = [row for row, prompt in enumerate(prompts) if prompt.labels == labels]
             margins[rows] = lens_margins(self.local.model(), residuals[rows], labels).float()
         return margins
-
-
-def _until_last_read(query: Query) -> Query:
-    last = max((at for at in query.positions if at is not None), default=0)
-    return Query(query.tokens[: last + 1], (), query.positions)
 
 
 def _readout(local: Local) -> bytes:
