@@ -41,6 +41,9 @@ def main(source: Path, target: Path) -> None:
         for file in (*(run.path / f"{n}.json" for n in KEPT), run.path / "terms.csv", *figures):
             if file.exists():
                 shutil.copyfile(file, home / file.relative_to(run.path))
+        for file in run.path.glob("inputs/template.*"):
+            (home / "inputs").mkdir(exist_ok=True)
+            shutil.copyfile(file, home / "inputs" / file.name)
         if run.has("directions.safetensors"):
             keep_directions(run, home)
         dropped = ("prompt", "reply") if run.manifest["kind"] == "arguments" else ()
