@@ -9,10 +9,11 @@ from darapti.engine.readout import related
 from darapti.errors import UserError
 from darapti.probing import across, stored
 from darapti.probing.contrasts import CONTRASTS, Own
+from darapti.probing.counterparts import Renamed, counterparts
 from darapti.probing.examples import argument_of, examples
 from darapti.probing.probed import Probed
-from darapti.probing.records import Compared, Pair, ProbeTransfer, Refusal, scanned
-from darapti.probing.search import CannotTell, Contrast, Settings
+from darapti.probing.records import HEADLINE, Compared, Pair, ProbeTransfer, Refusal, scanned
+from darapti.probing.search import CannotTell, Contrast, Settings, Store
 from darapti.rows import Row
 from darapti.runs.activations import Activations
 from darapti.runs.folder import Folder
@@ -70,13 +71,19 @@ def _compare(name: str, one: _Run, other: _Run) -> tuple[Pair, list[ProbeTransfe
     if not (places := [place for place in first.places if place in second.curves]):
         raise CannotTell("the runs were probed at different sites or positions")
     keys = frozenset(place.key for place in places)
+    ones, others = (
+        {id: row for id, row in run.rows.items() if not run.store.lacks(id, keys)} for run in runs
+    )
     shared = [
         row
-        for id, row in one.rows.items()
-        if id in other.rows
-        and argument_of(row) == argument_of(other.rows[id])
-        and not any(run.store.lacks(id, keys) for run in runs)
+        for id, row in ones.items()
+        if id in others and argument_of(row) == argument_of(others[id])
     ]
+    stores: dict[str, Store] = {run.name: run.store for run in runs}
+    same_text = _same_text(one, other, shared)
+    if not shared and name == HEADLINE:
+        shared, ids = counterparts(ones.values(), others.values())
+        stores[other.name], same_text = Renamed(other.store, ids), False
     if not shared:
         raise CannotTell("the runs share no items")
     settings = Settings(seed=one.folder.manifest["seed"])
@@ -84,18 +91,18 @@ def _compare(name: str, one: _Run, other: _Run) -> tuple[Pair, list[ProbeTransfe
         search = _contrast(first, second).search(examples(shared), settings)
     except CannotTell as reason:
         raise CannotTell(f"on the items they share, {reason}") from None
-    curves = across.cosines(search, one.store, other.store, [p for p in places if p.head is None])
+    whole = [place for place in places if place.head is None]
+    curves = across.cosines(search, stores[one.name], stores[other.name], whole)
     names, transfers = [estimator.name for estimator in search.estimators], []
     for source, own in zip(runs, probed, strict=True):
         place = own.chosen if own.chosen in places else max(places, key=own.validation)
         estimator = names.index(own.estimator) if own.estimator in names else 0
-        read = {run.name: place.pick(search.read(run.store, place.key)) for run in runs}
+        read = {run: place.pick(search.read(store, place.key)) for run, store in stores.items()}
         for target in runs:
             auroc = search.transfer(read[source.name], read[target.name], estimator)
             transfers.append(
                 ProbeTransfer(contrast=name, source=source.name, target=target.name, auroc=auroc)
             )
-    same_text = _same_text(one, other, shared)
     pair = Pair(one=one.name, other=other.name, contrast=name, same_text=same_text, curves=curves)
     return pair, transfers
 
