@@ -17,7 +17,7 @@ from darapti.stimuli import families
 from darapti.terms import building
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("results/*.md"), *ROOT.glob("docs/*.md")])]
 DEFAULT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

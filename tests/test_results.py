@@ -30,10 +30,10 @@ def leaves(value, path=()):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_committed_run_opens_and_its_rows_give_its_metrics(name):
     run = darapti.load(RESULTS / name)
-    assert run.finding and len(run.rows)
+    assert run.finding and (len(run.rows) or "-read" in name)  # Those asked for no answer.
     file = "comparison.json" if run.manifest["kind"] == "comparison" else "metrics.json"
     saved = leaves(json.loads((RESULTS / name / file).read_text(encoding="utf-8")))
-    assert sum(isinstance(leaf, float) for leaf in saved.values()) >= 10
+    assert sum(isinstance(leaf, float) for leaf in saved.values()) >= min(10, len(run.rows))
     assert leaves(run.metrics) == pytest.approx(saved)
 
 
@@ -44,6 +44,14 @@ def test_a_committed_run_keeps_its_chosen_directions(name):
         if "site" in result:
             direction = darapti.load_direction(RESULTS / name, contrast)
             assert direction.site == result["site"] and direction.vector.norm() > 0
+
+
+def test_the_findings_page_gives_the_direction_as_its_runs_do():
+    page = (RESULTS / "README.md").read_text(encoding="utf-8")
+    for name in ("smollm3-3b-read", "smollm3-3b-read-confirm/fresh"):
+        result = darapti.load(RESULTS / "existence" / name).contrasts["subject-exists"]
+        assert result["found"] and f"layer {result['layer']}" in page
+        assert "{:.2f} [{:.2f}, {:.2f}]".format(result["auroc"], *result["interval"]) in page
 
 
 def test_a_patching_run_says_when_its_gaps_go_against_import():

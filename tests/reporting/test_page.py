@@ -157,6 +157,15 @@ def test_a_run_with_no_controls_does_the_task_by_its_crossed_items(forms, accept
     assert verdicts.task_cell(plain(measure(answered(accepts, 8, forms)))["overall"]) == cell
 
 
+@pytest.mark.parametrize(("limit", "cautions"), [(0.02, 0), (0.05, 1)])
+def test_a_search_too_weak_for_what_another_found_is_no_difference(limit, cautions):
+    runs = [run("a", found=True), run("b", found=False)]
+    for each, own in zip(runs, ({"size": 0.03}, {"detection_limit": limit}), strict=True):
+        each["probes"]["contrasts"]["subject-exists"] |= own
+    said = overview.of_runs(runs).cautions
+    assert len(said) == cautions and all("could have been missed in b" in text for text in said)
+
+
 def test_runs_of_one_model_that_disagree_say_what_differs():
     first, agreeing = run("m", prompt="baseline", seed=0), run("m", prompt="cot", seed=0)
     other = run("m", traditional, prompt="cot", seed=0)

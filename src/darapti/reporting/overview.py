@@ -1,5 +1,6 @@
 """The opening of a page on checkpoints: one sentence, a row for each, and what to bear in mind."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from darapti.probing.records import HEADLINE
@@ -167,7 +168,22 @@ def _cautions(everyone: Sequence[Checkpoint]) -> list[str]:
         for text, holds in doubts.items()
         if (names := [checkpoint.name for checkpoint in everyone if holds(checkpoint)])
     ]
-    return [*cautions, *disagreements.cautions(everyone), *_of_contrasts(everyone)]
+    return [
+        *cautions,
+        *disagreements.cautions(everyone),
+        *_of_power(everyone),
+        *_of_contrasts(everyone),
+    ]
+
+
+def _of_power(everyone: Sequence[Checkpoint]) -> list[str]:
+    """Found in one and not in another is no difference, if the other's search was too weak."""
+    probed = [(c.name, c.result) for c in everyone if c.result and c.planted is None]
+    sizes = [result.get("size") for _, result in probed if result["found"]]
+    size = max(filter(None, sizes), default=math.inf)
+    weak = [name for name, result in probed if (result.get("detection_limit") or 0) > size]
+    missed = f"A direction as small as that found ({size:.2g}) could have been missed in"
+    return [f"{missed} {some(weak, 'runs')}: add triplets."] if weak else []
 
 
 def _often(checkpoint: Checkpoint, count: object) -> bool:
