@@ -38,12 +38,12 @@ def main(source: Path, target: Path) -> None:
         (home / "figures").mkdir(parents=True, exist_ok=True)
         repeated = REPEATED if run.manifest["kind"] == "comparison" else ()
         figures = [f for f in run.path.glob("figures/*.png") if not f.name.startswith(repeated)]
-        for file in (*(run.path / f"{n}.json" for n in KEPT), run.path / "terms.csv", *figures):
+        texts = [run.path / "terms.csv", *run.path.glob("inputs/template.*")]
+        for file in (*(run.path / f"{n}.json" for n in KEPT), *texts, *figures):
             if file.exists():
-                shutil.copyfile(file, home / file.relative_to(run.path))
-        for file in run.path.glob("inputs/template.*"):
-            (home / "inputs").mkdir(exist_ok=True)
-            shutil.copyfile(file, home / "inputs" / file.name)
+                copy = home / file.relative_to(run.path)
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(file, copy)
         if run.has("directions.safetensors"):
             keep_directions(run, home)
         dropped = ("prompt", "reply") if run.manifest["kind"] == "arguments" else ()

@@ -30,10 +30,12 @@ def leaves(value, path=()):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_committed_run_opens_and_its_rows_give_its_metrics(name):
     run = darapti.load(RESULTS / name)
-    assert run.finding and (len(run.rows) or "-read" in name)  # Those asked for no answer.
+    is_answered = not name.startswith("existence/smollm3-3b-read")
+    assert run.finding and bool(len(run.rows)) == is_answered
     file = "comparison.json" if run.manifest["kind"] == "comparison" else "metrics.json"
     saved = leaves(json.loads((RESULTS / name / file).read_text(encoding="utf-8")))
-    assert sum(isinstance(leaf, float) for leaf in saved.values()) >= min(10, len(run.rows))
+    measured = saved if is_answered or file == "comparison.json" else leaves(run.contrasts)
+    assert sum(isinstance(leaf, float) for leaf in measured.values()) >= 10
     assert leaves(run.metrics) == pytest.approx(saved)
 
 
