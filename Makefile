@@ -13,7 +13,7 @@ demo: $(VENV)/.installed
 		--contrasts subject-exists --out runs/demo/study
 
 test: $(VENV)/.installed
-	$(VENV)/bin/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.installed
 	$(VENV)/bin/ruff check .

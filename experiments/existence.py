@@ -3,7 +3,8 @@
 python experiments/existence.py --only smollm3-3b-told
 
 results/plan.md has the plan. Every step resumes, and `only` picks steps by part of their names:
-FAMILY-search, and for a model that thinks FAMILY-read and FAMILY-{plain,told}-{instruct,thinking}.
+FAMILY-search; and for a model that thinks FAMILY-read, FAMILY-{plain,told}-{instruct,thinking} and
+FAMILY-shifts.
 """
 
 from functools import partial
@@ -93,6 +94,11 @@ def think(model, asked, mode, out, fresh, **options):
         locate(run)
 
 
+def shifts(runs, out, **_):
+    """What thinking and being told each change, among the runs that have been made."""
+    print(darapti.compare(*filter(Path.exists, runs), out=out))
+
+
 def main(
     only: str = "",
     model: str | None = None,
@@ -108,9 +114,12 @@ def main(
     }
     for key, name in ({"own": model} if model else THINKERS).items():
         steps[f"{key}-read"] = partial(read, name, triplets=triplets)
-        for mode, asked in product(("instruct", "thinking"), ("told", "plain")):
-            sample = {"triplets": thinking_triplets, "fresh": triplets}
-            steps[f"{key}-{asked}-{mode}"] = partial(think, name, asked, mode, **sample)
+        sample = {"triplets": thinking_triplets, "fresh": triplets}
+        conditions = {
+            f"{key}-{asked}-{mode}": partial(think, name, asked, mode, **sample)
+            for mode, asked in product(("instruct", "thinking"), ("plain", "told"))
+        }
+        steps |= conditions | {f"{key}-shifts": partial(shifts, [out / c for c in conditions])}
     if not (chosen := [name for name in steps if only in name]):
         raise SystemExit(f"No step is named like {only}. They are {', '.join(steps)}.")
     out.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,9 @@
 import gc
 import json
-import os
 from types import SimpleNamespace
 
 import pytest
 import tiny
-import torch
 
 import darapti
 from darapti.asking import local
@@ -13,9 +11,6 @@ from darapti.asking.backend import Backend
 from darapti.cli import main
 from darapti.options import Options
 from darapti.reporting import page
-
-if "PYTEST_XDIST_WORKER" in os.environ:
-    torch.set_num_threads(1)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -70,6 +70,9 @@ def test_the_planned_study_follows_up_only_what_it_finds(hybrid, any_verdict, mo
     assert fresh.contrasts["subject-exists"]["site"] == run.contrasts["subject-exists"]["site"]
     pair, *_ = darapti.load("again/comparison").metrics["directions"]["pairs"]
     assert pair["same_text"] is False and pair["curves"]
+    script["main"]("own-plain-instruct", **options)
+    script["main"]("own-shifts", **options)
+    assert len(darapti.load("out/own-shifts").metrics["shifts"]) == 1
     script["locate"](run)
     assert darapti.load(f"{run.path}-interchange").manifest["template"] == script["TOLD"]
     assert "Of 32 traces" in str(darapti.load(f"{run.path}-trace"))

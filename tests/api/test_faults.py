@@ -40,16 +40,15 @@ def url():
 
 @pytest.fixture(scope="module")
 def direction(home, hybrid, terms):
-    return darapti.probe(
-        hybrid, terms=terms, triplets=8, forms=tiny.TAUGHT, prefill="", out=home / "direction"
-    )
+    options = {"triplets": 8, "forms": tiny.TAUGHT, "contrasts": "existence", "prefill": ""}
+    return darapti.probe(hybrid, terms=terms, out=home / "direction", **options)
 
 
 @pytest.fixture
 def command(hybrid, t5, terms, stories, direction, url):
     def arguments(name, out, model=None):
         model, items = model or (t5 if name == "finetune" else hybrid), ["--terms", terms]
-        few = [*items, "--forms", FORMS, "--triplets"]
+        few, one = [*items, "--forms", FORMS, "--triplets"], ["--contrasts", "existence"]
         scored = (
             [] if name in ("generate", "served", "teach", "finetune", "terms") else ["--prefill="]
         )
@@ -58,10 +57,10 @@ def command(hybrid, t5, terms, stories, direction, url):
             "generate": ["evaluate", f"{model}:thinking", *few, 2, "--max-tokens", 6],
             "served": ["evaluate", "m", "--server", url, *few, 2],
             "arguments": ["evaluate", model, "--arguments", stories, "--scenarios", "1,2"],
-            "probe": ["probe", model, *items, "--triplets", 8, "--forms", tiny.TAUGHT],
+            "probe": ["probe", model, *items, "--triplets", 8, "--forms", tiny.TAUGHT, *one],
             "patch": ["patch", model, *few, 4, "--sites", "heads"],
             "steer": ["steer", model, *few, 1, "--direction", direction.path, "--random", 39],
-            "study": ["study", model, f"{model}:base", *few, 8],
+            "study": ["study", model, f"{model}:base", *few, 8, *one],
             "teach": [
                 "finetune",
                 model,

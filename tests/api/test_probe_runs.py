@@ -195,6 +195,8 @@ def test_a_dry_run_counts_the_replies_that_the_contrasts_need(hybrid, cli, monke
     command = ("probe", f"{hybrid}:thinking", "--triplets", 4, "--dry-run", "--json", "--contrasts")
     (read,), (answered,) = (cli(*command, name)["models"] for name in (HEADLINE, "existence"))
     assert read["reply_tokens"] == 0 < read["prompt_tokens"] and answered["reply_tokens"] > 0
+    assert not read["cache_bytes_per_reply"] and answered["cache_bytes_per_reply"]
+    assert "0 items answered, and 672 only read" in cli(*command[:-2], "--contrasts", HEADLINE)
     (early,) = cli(*command, HEADLINE, "--positions", "subject")["models"]
     assert 0 < early["shared_tokens"] < read["shared_tokens"]
     assert not Path("runs").exists()

@@ -69,7 +69,8 @@ def test_a_killed_worker_changes_no_row_and_each_worker_loads_once(hybrid, terms
 
 def test_generation_patching_and_steering_give_the_rows_of_a_local_run(hybrid, terms):
     options = {"terms": terms, "triplets": 1, "forms": FORMS}
-    probed = darapti.probe(hybrid, terms=terms, triplets=8, forms=tiny.TAUGHT, prefill="")
+    probing = {"triplets": 8, "forms": tiny.TAUGHT, "contrasts": "existence", "prefill": ""}
+    probed = darapti.probe(hybrid, terms=terms, **probing)
     thinking = f"{hybrid}:thinking"
     for verb, own in ((darapti.patch, {}), (darapti.steer, {"direction": probed, "random": 2})):
         own |= options | {"max_tokens": 4}

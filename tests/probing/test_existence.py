@@ -1,9 +1,11 @@
 """The figure and the finding across checkpoints."""
 
+from copy import deepcopy
+
 import pytest
 from probing.synthetic import Store, analyse, crossed, exists
 
-from darapti.reporting import drawing, existence
+from darapti.reporting import drawing, existence, overview
 
 
 def run(name, strength, layers=3, foil=0, **manifest):
@@ -11,7 +13,7 @@ def run(name, strength, layers=3, foil=0, **manifest):
     signal = exists(table) + foil * exists(table, "reversed")
     store = Store(table, signal, len(name), onset=layers // 2, strength=strength)
     contrasts = {"subject-exists": analyse("subject-exists", store, layers)}
-    probes = {"contrasts": contrasts, "layers": layers, "sites": []}
+    probes = {"contrasts": contrasts, "layers": layers, "sites": [], "asked": {}}
     return {
         "name": name,
         "manifest": {"name": name, "revision": name, **manifest},
@@ -51,6 +53,18 @@ def test_each_checkpoint_is_said_to_be_what_it_is(runs):
     assert [row["Rescued"] for row in table.rows] == ["–", "10", "95"]
     words = " ".join(text.get_text() for axes in drawing.draw(chart).axes for text in axes.texts)
     assert words.count("(control)") == words.count("used, at layer 1") == 1
+
+
+def test_layers_that_were_not_probed_are_not_spoken_for(runs):
+    assert not overview.of_runs(runs[:2]).cautions
+    narrowed = deepcopy(runs[:2])
+    for each in narrowed:
+        result = each["probes"]["contrasts"]["subject-exists"]
+        result["curves"] = [curve for curve in result["curves"] if curve["layer"]]
+    (finding,) = existence.section({"runs": narrowed, "causal": []}).findings
+    assert "by layer 1" in finding and "from layer" not in finding
+    (caution,) = overview.of_runs(narrowed).cautions
+    assert caution.startswith("Only some layers") and caution.endswith(": base.")
 
 
 @pytest.mark.parametrize(

@@ -27,11 +27,14 @@ class Cost:
     memory_bytes: int | None = None
     fits: bool | None = None
     cache_bytes_per_reply: int | None = None
+    read_items: int = 0
+    """Those whose activations are kept with no answer asked for, beside the `items`."""
     training_steps: int | None = None
     copy_bytes: int | None = None
 
     def __str__(self) -> str:
-        lines = [f"{self.model}: {self.items:,} items"]
+        read = f" answered, and {self.read_items:,} only read" if self.read_items else ""
+        lines = [f"{self.model}: {self.items:,} items{read}"]
         if self.reply_tokens:
             lines.append(f"at most {self.reply_tokens:,} generated tokens")
         if self.weight_bytes and self.memory_bytes:
@@ -68,7 +71,7 @@ def cost(
         return Cost(backend.name, len(items), len(items) * backend.budget(backend.mode))
     local = backend.as_templated()
     hardware, checkpoint = local.hardware(generates=local.generates), local.checkpoint
-    budget = local.budget(local.mode) if local.generates else 0
+    budget = local.budget(local.mode) if local.generates and items else 0
     tokens = shared = longest = 0.0
     for part, ends in ((items, ()), (read, until)):
         if not part:
@@ -93,4 +96,5 @@ def cost(
         hardware.memory,
         hardware.fits(checkpoint),
         per_token * (round(longest) + budget),
+        len(read),
     )

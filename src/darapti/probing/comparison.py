@@ -80,17 +80,18 @@ def _compare(name: str, one: _Run, other: _Run) -> tuple[Pair, list[ProbeTransfe
         if id in others and argument_of(row) == argument_of(others[id])
     ]
     stores: dict[str, Store] = {run.name: run.store for run in runs}
-    same_text = _same_text(one, other, shared)
+    same_text, how = _same_text(one, other, shared), "on the items they share"
     if not shared and name == HEADLINE:
         shared, ids = counterparts(ones.values(), others.values())
         stores[other.name], same_text = Renamed(other.store, ids), False
+        how = "once the groups that share a term in either run are made one"
     if not shared:
         raise CannotTell("the runs share no items")
     settings = Settings(seed=one.folder.manifest["seed"])
     try:
         search = _contrast(first, second).search(examples(shared), settings)
     except CannotTell as reason:
-        raise CannotTell(f"on the items they share, {reason}") from None
+        raise CannotTell(f"{how}, {reason}") from None
     whole = [place for place in places if place.head is None]
     curves = across.cosines(search, stores[one.name], stores[other.name], whole)
     names, transfers = [estimator.name for estimator in search.estimators], []

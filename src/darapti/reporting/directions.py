@@ -161,7 +161,8 @@ def _cosines(pairs: Sequence[Pair], results: _Results) -> Figure:
         position = position if position in set(table.position) else table.position.iloc[-1]
         table = table[table.position == position].groupby("layer").last()
         for name, (colour, style, label) in styles.items():
-            ax.plot(table.index, floats(table[name]), style, color=colour, label=label)
+            dash = {"marker": "_", "ms": 30} if len(table) == 1 and name != "cosine" else {}
+            ax.plot(table.index, floats(table[name]), style, color=colour, label=label, **dash)
         title = f"{pair['contrast']}, {position} token\n{pair['one']}\nand {pair['other']}"
         ax.set_title(title)
         layer_axis(ax)

@@ -74,8 +74,7 @@ def _sentence(checkpoint: Checkpoint, result: ContrastResult) -> str:
     if checkpoint.planted is not None:
         name = f"The control, {name}, planted at layer {checkpoint.planted},"
     if result["found"]:
-        onset = result["onset"]["layer"]
-        has = f"{name} represents whether the subject exists, from layer {onset}"
+        has = f"{name} represents whether the subject exists, {probe_charts.onset(result)}"
         if not test:
             return f"{has}; whether it uses that was not tested."
         if checkpoint.is_used:

@@ -48,7 +48,7 @@ def status(checkpoint: Checkpoint) -> str:
     result, test = checkpoint.result, checkpoint.interchange
     assert result
     if result["found"]:
-        text = f"represented from layer {result['onset']['layer']}, size {result['size']:.2g}"
+        text = f"represented {probe_charts.onset(result)}, size {result['size']:.2g}"
     elif result["status"] == "cannot tell":
         text = "cannot tell if represented"
     else:

@@ -159,6 +159,7 @@ def _cautions(everyone: Sequence[Checkpoint]) -> list[str]:
             and c.overall["rows"] - c.overall["statuses"].get("ok", 0) + c.overall["forced"],
         ),
         "Run with edited activations: {}.": lambda c: c.manifest.get("edits"),
+        "Only some layers were probed, so another may hold a direction: {}.": _is_partial,
         "AUROCs flatter, as the site was chosen on the test items: {}.": lambda c: (
             c.probes and "asked" not in c.probes
         ),
@@ -174,6 +175,13 @@ def _cautions(everyone: Sequence[Checkpoint]) -> list[str]:
         *_of_power(everyone),
         *_of_contrasts(everyone),
     ]
+
+
+def _is_partial(checkpoint: Checkpoint) -> bool:
+    if not checkpoint.result or checkpoint.is_found:
+        return False
+    probed = {curve["layer"] for curve in checkpoint.result.get("curves", ())}
+    return 0 < len(probed) < checkpoint.probes.get("layers", 0)
 
 
 def _of_power(everyone: Sequence[Checkpoint]) -> list[str]:

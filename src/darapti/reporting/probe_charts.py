@@ -52,6 +52,13 @@ def chosen_curve(result: ContrastResult) -> Any:
     return table[table.position == result["position"]]
 
 
+def onset(result: ContrastResult) -> str:
+    """Where the layer below was not probed, the direction may begin lower."""
+    layer = result["onset"]["layer"]
+    is_first = layer == 0 or any(curve["layer"] == layer - 1 for curve in result["curves"])
+    return f"{'from' if is_first else 'by'} layer {layer}"
+
+
 def largest_share(result: ContrastResult) -> tuple[str, float]:
     shares = {foil: np.nan if s is None else s for foil, s in result["foil_shares"].items()}
     return max(shares.items(), key=lambda entry: entry[1])

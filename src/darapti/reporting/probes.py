@@ -68,8 +68,8 @@ def headline(name: str, result: ContrastResult) -> str:
     held_out = f"{result['schemas']} held-out schemas"
     if result["found"]:
         return (
-            f"{name} represents whether the subject exists. The direction is there from layer "
-            f"{result['onset']['layer']}, and is taken at {chosen_place(result)}. On "
+            f"{name} represents whether the subject exists. The direction is there "
+            f"{probe_charts.onset(result)}, and is taken at {chosen_place(result)}. On "
             f"{held_out} it beats every foil (p = {result['p']:.3f}), and the largest, {foil}, "
             f"has {number(share, 2)} of its signal."
         )
@@ -101,7 +101,7 @@ def _found(name: str, contrast: str, result: ContrastResult) -> str:
     text = (
         f"Found in {name}: {meaning} (`{contrast}`). It is best at {chosen_place(result)}, with "
         f"AUROC {estimate(result['auroc'], result['interval'], 2)} and p = {result['p']:.3f}, and "
-        f"it appears from layer {_onset(result)}."
+        f"it appears {_onset(result)}."
     )
     if own:
         return f"{text} The text alone gives {number(result['surface_auroc'], 2)}."
@@ -135,7 +135,7 @@ def _onset(result: ContrastResult) -> str:
     if "onset" not in result:
         return "–"
     bounds = ", ".join("none" if at is None else str(at) for at in result["onset"]["interval"])
-    return f"{result['onset']['layer']} [{bounds}]" if bounds else str(result["onset"]["layer"])
+    return probe_charts.onset(result) + (f" [{bounds}]" if bounds else "")
 
 
 def _settled(result: ContrastResult) -> str | None:
@@ -256,7 +256,7 @@ def _row(contrast: str, result: ContrastResult) -> Data:
         "Random weights": number(result.get("random_auroc"), 2),
         "Same mood": number(result.get("matched_auroc"), 2),
         "Decoy effect": number(result.get("decoy_effect"), 2),
-        "Onset": _onset(result),
+        "Onset": _onset(result).removeprefix("from layer "),
         "Detection limit": f"{limit:g}" if limit else "–",
     }
 
