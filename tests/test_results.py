@@ -50,10 +50,13 @@ def test_a_committed_run_keeps_its_chosen_directions(name):
 
 def test_the_findings_page_gives_the_direction_as_its_runs_do():
     page = (RESULTS / "README.md").read_text(encoding="utf-8")
-    for name in ("smollm3-3b-read", "smollm3-3b-read-confirm/fresh"):
+    for terms in ("", "fresh", "real", "imaginary", "zh"):
+        name = f"smollm3-3b-read-confirm/{terms}" if terms else "smollm3-3b-read"
         result = darapti.load(RESULTS / "existence" / name).contrasts["subject-exists"]
-        assert result["found"] and f"layer {result['layer']}" in page
-        assert "{:.2f} [{:.2f}, {:.2f}]".format(result["auroc"], *result["interval"]) in page
+        auroc = "{:.2f} [{:.2f}, {:.2f}]".format(result["auroc"], *result["interval"])
+        found = "**Yes**" if result["found"] else "No"
+        assert (f"{found} | {auroc}" if terms else auroc) in page
+        assert f"layer {result['layer']}" in page and f"{result['size']:.2g}" in page
 
 
 def test_a_patching_run_says_when_its_gaps_go_against_import():

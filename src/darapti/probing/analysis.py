@@ -70,7 +70,10 @@ class Analysis:
         measured |= detection_limit(search, measurements, self.store, self.settings.seed)
         failed = next(name for name, passed in measured["checks"].items() if not passed)
         why = _FAILURES.get(failed, f"it fails against {failed}")
-        if measured["detection_limit"] is not None:
+        if (added := measured["detection_limit"]) is not None:
+            if measured["checks"]["null"] and "size" in measured:
+                # Just short of passing, the least that is added tips it, however large it is.
+                measured["detection_limit"] = float(f"{measured['size'] + added:.2g}")
             return {"found": False, "status": "none found", "reason": why, **measured}
         if measured.get("surface_auroc", 0) >= 0.8:
             return cannot_tell(
