@@ -83,8 +83,8 @@ def draw_by_token(
     """Where curves meet, the earliest token lies on top."""
     for i, (position, curve) in enumerate(table.groupby("position", sort=False)):
         style, found = {"color": colours[position], "zorder": 3 - i / 100}, curve[curve.passes]
-        label = f"{position} token"
-        ax.plot(curve[x], floats(curve[y]), marker=marker, ms=2, lw=1.4, label=label, **style)
+        label, point = f"{position} token", marker if len(curve) > 1 else "."
+        ax.plot(curve[x], floats(curve[y]), marker=point, ms=2, lw=1.4, label=label, **style)
         ax.plot(found[x], floats(found[y]), "o", ms=3.5, **style)
 
 
