@@ -72,7 +72,7 @@ class Analysis:
         why = _FAILURES.get(failed, f"it fails against {failed}")
         if (added := measured["detection_limit"]) is not None:
             if measured["checks"]["null"] and "size" in measured:
-                # Just short of passing, the least that is added tips it, however large it is.
+                # What was added passed only with the help of the signal that is there.
                 measured["detection_limit"] = float(f"{measured['size'] + added:.2g}")
             return {"found": False, "status": "none found", "reason": why, **measured}
         if measured.get("surface_auroc", 0) >= 0.8:
