@@ -55,6 +55,7 @@ def test_the_findings_page_gives_the_direction_as_its_runs_do():
         result = darapti.load(RESULTS / "existence" / name).contrasts["subject-exists"]
         auroc = "{:.2f} [{:.2f}, {:.2f}]".format(result["auroc"], *result["interval"])
         found = "**Yes**" if result["found"] else "No"
+        assert result["found"] == (terms != "zh")
         assert (f"{found} | {auroc}" if terms else auroc) in page
         assert f"layer {result['layer']}" in page and f"{result['size']:.2g}" in page
 

@@ -48,7 +48,7 @@ def direction(home, hybrid, terms):
 def command(hybrid, t5, terms, stories, direction, url):
     def arguments(name, out, model=None):
         model, items = model or (t5 if name == "finetune" else hybrid), ["--terms", terms]
-        few, one = [*items, "--forms", FORMS, "--triplets"], ["--contrasts", "existence"]
+        few = [*items, "--forms", FORMS, "--triplets"]
         scored = (
             [] if name in ("generate", "served", "teach", "finetune", "terms") else ["--prefill="]
         )
@@ -57,10 +57,10 @@ def command(hybrid, t5, terms, stories, direction, url):
             "generate": ["evaluate", f"{model}:thinking", *few, 2, "--max-tokens", 6],
             "served": ["evaluate", "m", "--server", url, *few, 2],
             "arguments": ["evaluate", model, "--arguments", stories, "--scenarios", "1,2"],
-            "probe": ["probe", model, *items, "--triplets", 8, "--forms", tiny.TAUGHT, *one],
+            "probe": ["probe", model, *items, "--triplets", 8, "--forms", tiny.TAUGHT],
             "patch": ["patch", model, *few, 4, "--sites", "heads"],
             "steer": ["steer", model, *few, 1, "--direction", direction.path, "--random", 39],
-            "study": ["study", model, f"{model}:base", *few, 8, *one],
+            "study": ["study", model, f"{model}:base", *few, 8],
             "teach": [
                 "finetune",
                 model,
