@@ -50,8 +50,7 @@ def test_what_a_foil_shares_is_not_found_and_the_foil_is_named(table, foil):
 def test_a_near_miss_rules_out_no_direction_smaller_than_its_own(table):
     result = analyse(HEADLINE, Store(table, exists(table) + 0.52 * exists(table, "reversed")))
     assert result["status"] == "none found" and result["checks"]["null"]
-    added = min(trial["size"] for trial in result["detection"] if trial["found"] == 8)
-    assert added < result["size"] < result["detection_limit"]
+    assert result["size"] < result["detection_limit"] < 1.5 * result["size"]
 
 
 def test_a_direction_for_the_predicate_is_not_found(table):

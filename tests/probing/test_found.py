@@ -47,6 +47,18 @@ def test_noise_that_is_tied_to_forms_is_not_found(table):
     assert 0.1 < result["detection_limit"] < 3
 
 
+def test_a_missed_direction_does_not_lower_the_limit_and_a_confound_raises_it(table):
+    def limit(signal, strength):
+        store = synthetic.Store(table, signal, width=24, strength=strength)
+        result = synthetic.analyse("existence", store, layers=1)
+        assert result["status"] == "none found"
+        return result["detection_limit"]
+
+    in_noise = limit(table.kind == "right", 0)
+    assert limit(table.kind == "right", 1.6) >= in_noise
+    assert limit(names_no_affirmed_predicate(table), 6) > 1.5 * in_noise
+
+
 @pytest.mark.parametrize(
     ("rule", "auroc"), [(names_minor_subject, 0.7), (names_no_affirmed_predicate, 0.99)]
 )

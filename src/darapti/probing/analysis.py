@@ -67,13 +67,12 @@ class Analysis:
             search.require_support(measurements)
         except CannotTell as reason:
             return cannot_tell(reason, measured)
-        measured |= detection_limit(search, measurements, self.store, self.settings.seed)
+        # A signal that beat the null may be the variable, with a foil's share just under a half.
+        seen = measured.get("size", 0) if measured["checks"]["null"] else 0
+        measured |= detection_limit(search, measurements, self.store, self.settings.seed, seen)
         failed = next(name for name, passed in measured["checks"].items() if not passed)
         why = _FAILURES.get(failed, f"it fails against {failed}")
-        if (added := measured["detection_limit"]) is not None:
-            if measured["checks"]["null"] and "size" in measured:
-                # What was added passed only with the help of the signal that is there.
-                measured["detection_limit"] = float(f"{measured['size'] + added:.2g}")
+        if measured["detection_limit"] is not None:
             return {"found": False, "status": "none found", "reason": why, **measured}
         if measured.get("surface_auroc", 0) >= 0.8:
             return cannot_tell(

@@ -85,6 +85,11 @@ class CrossedSearch(Search[Scores]):
         centred = cells - reduce(cells, "set cell feature -> set 1 feature", "mean")
         return rearrange(centred, "set cell feature -> (set cell) feature")
 
+    @cached_property
+    def units(self) -> Any:
+        schemas = self.sets.table.schema.factorize()[0]
+        return repeat(schemas, "set -> (set cell)", cell=self.sets.ids.shape[1])
+
     def _features(self, activations: Array) -> Tensor:
         """Before the subject the interactions are zero but for rounding, which is taken out."""
         features = interactions(activations)

@@ -67,6 +67,11 @@ class Search(ABC, Generic[Measurement]):
     def variation(self, activations: Array) -> Tensor:
         """[row, feature]: activations less the mean of those that they are compared with."""
 
+    @property
+    @abstractmethod
+    def units(self) -> Any:
+        """[row of `variation`]: a number for each unit of the null, such as a schema."""
+
     @abstractmethod
     def measure(self, activations: Array) -> Measurement: ...
 
