@@ -7,6 +7,7 @@ FAMILY-search; and for a model that thinks FAMILY-read, FAMILY-{plain,told}-{ins
 FAMILY-shifts.
 """
 
+import shutil
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -96,6 +97,7 @@ def think(model, asked, mode, out, fresh, **options):
 
 def shifts(runs, out, **_):
     """What thinking and being told each change, among the runs that have been made."""
+    shutil.rmtree(out, ignore_errors=True)  # It may hold a comparison of fewer.
     print(darapti.compare(*filter(Path.exists, runs), out=out))
 
 

@@ -4,6 +4,7 @@ After a change to a measure, `python results/refresh.py` writes them again.
 """
 
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def leaves(value, path=()):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_committed_run_opens_and_its_rows_give_its_metrics(name):
     run = darapti.load(RESULTS / name)
-    is_answered = not name.startswith("existence/smollm3-3b-read")
+    is_answered = not re.match(r"existence/[^/]*-read", name)
     assert run.finding and bool(len(run.rows)) == is_answered
     file = "comparison.json" if run.manifest["kind"] == "comparison" else "metrics.json"
     saved = leaves(json.loads((RESULTS / name / file).read_text(encoding="utf-8")))

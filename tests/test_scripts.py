@@ -71,6 +71,7 @@ def test_the_planned_study_follows_up_only_what_it_finds(hybrid, any_verdict, mo
     pair, *_ = darapti.load("again/comparison").metrics["directions"]["pairs"]
     assert pair["same_text"] is False and pair["curves"]
     script["main"]("own-plain-instruct", **options)
+    Path("again/comparison").rename("out/own-shifts")  # Of other runs, and so replaced.
     script["main"]("own-shifts", **options)
     assert len(darapti.load("out/own-shifts").metrics["shifts"]) == 1
     script["locate"](run)
