@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from probing import synthetic
 
+from darapti.probing import detection
 from darapti.probing.contrasts import CONTRASTS
 from darapti.probing.decoys import names_minor_subject, names_no_affirmed_predicate
 from darapti.reporting.probes import findings
@@ -47,7 +48,7 @@ def test_noise_that_is_tied_to_forms_is_not_found(table):
     assert 0.1 < result["detection_limit"] < 3
 
 
-def test_a_missed_direction_does_not_lower_the_limit_and_a_confound_raises_it(table):
+def test_a_missed_direction_does_not_lower_the_limit_and_a_confound_raises_it(table, monkeypatch):
     def limit(signal, strength):
         store = synthetic.Store(table, signal, width=24, strength=strength)
         result = synthetic.analyse("existence", store, layers=1)
@@ -57,6 +58,9 @@ def test_a_missed_direction_does_not_lower_the_limit_and_a_confound_raises_it(ta
     in_noise = limit(table.kind == "right", 0)
     assert limit(table.kind == "right", 1.6) >= in_noise
     assert limit(names_no_affirmed_predicate(table), 6) > 1.5 * in_noise
+    # However easy the scrambled trials are, the size must be found in the run as it is.
+    monkeypatch.setattr(detection, "_scrambled", lambda _, activations, __: activations / 4)
+    assert limit(table.kind == "right", 0) == in_noise
 
 
 @pytest.mark.parametrize(
