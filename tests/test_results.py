@@ -61,6 +61,22 @@ def test_the_findings_page_gives_the_direction_as_its_runs_do():
         assert f"layer {result['layer']}" in page and f"{result['size']:.2g}" in page
 
 
+def test_the_findings_page_gives_granite_as_its_run_does():
+    page = (RESULTS / "README.md").read_text(encoding="utf-8")
+    result = darapti.load(RESULTS / "existence/granite-2b-read").contrasts["subject-exists"]
+    assert result["found"] and f"at layer {result['layer']}, size {result['size']:.2g}" in page
+    assert "{:.2f} [{:.2f}, {:.2f}]".format(result["auroc"], *result["interval"]) in page
+
+
+def test_the_methods_tell_what_was_read_from_what_was_generated():
+    for name in ("existence/granite-2b-read", "existence/smollm3-3b-read-confirm/comparison"):
+        said = darapti.load(RESULTS / name).methods
+        assert "read in float32" in said and "gave no reply" in said
+        assert "bfloat16" not in said and "The verdict was" not in said
+    said = darapti.load(RESULTS / "existence/smollm3-3b-plain-instruct").methods
+    assert "The verdict was" in said and "float32, on cpu" in said and "no reply" not in said
+
+
 def test_a_patching_run_says_when_its_gaps_go_against_import():
     run = darapti.load(RESULTS / "thinking/in-prompt-patch")
     clean = run.rows.query("stage == 'clean' and direction == 'source into target'")

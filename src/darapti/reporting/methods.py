@@ -24,6 +24,11 @@ def paragraph(
     return " ".join(filter(None, [*sentences, *common, *dict.fromkeys(shared), *versions]))
 
 
+def only_read(manifest: Data) -> Data:
+    """Of a run with no answers. Its dtype and its sampling are those that replies would have."""
+    return {**manifest, "dtype": None, "only_read": True}
+
+
 def _model(manifest: Data) -> str:
     if "replies" in manifest:
         return f"We read verdicts from replies that were collected beforehand ({manifest['name']})."
@@ -73,6 +78,8 @@ def _prompt(manifest: Data) -> str:
 def _answering(manifest: Data) -> str:
     if "replies" in manifest or "training" in manifest:
         return ""
+    if "only_read" in manifest:
+        return "The model read the prompts, and gave no reply."
     prefill = manifest.get("prefill") or {}
     begun = dict.fromkeys(
         filter(None, prefill.values() if isinstance(prefill, dict) else [prefill])
@@ -137,7 +144,7 @@ def probing(probes: Probes) -> str:
             "probes, scored by held-out AUROC against shuffled labels and a baseline that reads "
             f"the text alone; the site was chosen {chosen}."
         )
-    return " ".join(sentences)
+    return " ".join([f"Activations were read in {probes['dtype']}.", *sentences])
 
 
 def interchange(manifest: Data, metrics: Data) -> str:

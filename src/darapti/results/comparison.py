@@ -146,7 +146,10 @@ class Comparison(Result):
         shared = [section.methods for section in self._tests]
         if any(run["manifest"]["kind"] == "interchange" for run in data["causal"]):
             shared.append(methods.USED)
-        manifests = [run["manifest"] for run in (*data["runs"], *labelled)]
+        manifests = [
+            run["manifest"] if run["metrics"] else methods.only_read(run["manifest"])
+            for run in (*data["runs"], *labelled)
+        ]
         return methods.paragraph(manifests, own, shared)
 
     def _examples(self) -> Table:
