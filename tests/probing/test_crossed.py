@@ -166,5 +166,6 @@ def test_too_few_schemas_cannot_tell():
 @pytest.mark.parametrize("strength", [0, 6])
 def test_the_figure_is_drawn_with_a_signal_and_without(table, strength):
     result = analyse(HEADLINE, Store(table, exists(table), strength=strength))
-    chart, shares, _ = section("model", {"contrasts": {HEADLINE: result}}).parts[:3]
+    probes = {"contrasts": {HEADLINE: result}, "dtype": "float32"}
+    chart, shares, _ = section("model", probes).parts[:3]
     assert bool(chart.draw().axes[1].texts) == (shares.rows[0]["Share"] == "–") == (strength == 0)
