@@ -108,7 +108,12 @@ def test_the_examples_of_extending(hybrid, terms, monkeypatch):
 def test_the_notebook(hybrid, capsys):
     cells = json.loads((ROOT / "docs/tour.ipynb").read_text())["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    exec(re.sub("^%.*", "", code, flags=re.MULTILINE).replace(DEFAULT, str(hybrid)), {})
+    names = {}
+    exec(re.sub("^%.*", "", code, flags=re.MULTILINE).replace(DEFAULT, str(hybrid)), names)
+    result = names["run"].contrasts["exists"]
+    assert result["status"] == "none found" and result["surface_auroc"] < 0.65
+    assert {curve["position"] for curve in result["curves"]} == {"subject", "answer"}
+    assert names["run"].rows.label.eq(names["run"].rows.modern).all()
     printed = capsys.readouterr().out
     assert "used: False | cause: no-" in printed and "the probe's exists direction" in printed
     assert list(Path("runs").glob("*/paper/methods.tex"))

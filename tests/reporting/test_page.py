@@ -166,6 +166,14 @@ def test_a_search_too_weak_for_what_another_found_is_no_difference(limit, cautio
     assert len(said) == cautions and all("could have been missed in b" in text for text in said)
 
 
+@pytest.mark.parametrize(("own", "found"), [(True, True), (True, False), (False, True)])
+def test_a_direction_for_a_users_column_may_be_for_what_goes_with_it(own, found):
+    probed = run("m", found=found)
+    probed["probes"]["contrasts"]["subject-exists"]["own"] = own
+    said = " ".join(overview.of_runs([probed]).cautions)
+    assert ("anything that goes with" in said) == (own and found)
+
+
 def test_runs_of_one_model_that_disagree_say_what_differs():
     first, agreeing = run("m", prompt="baseline", seed=0), run("m", prompt="cot", seed=0)
     other = run("m", traditional, prompt="cot", seed=0)

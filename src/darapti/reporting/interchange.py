@@ -115,7 +115,7 @@ def _overview(manifest: Data, metrics: Data) -> Overview:
     row = {
         "Checkpoint": name + (" (control)" if manifest.get("plant") else ""),
         "Does the task": {"no-verdicts": "no verdicts", "no-task": "no"}.get(cause, "yes"),
-        "Represented": ("yes" if manifest["found"] else "not found")
+        "Represented": ("yes" if manifest["found"] else "not shown")
         if _is_own(manifest)
         else UNTESTED,
         "Used": used_cell(metrics),

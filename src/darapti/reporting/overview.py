@@ -90,7 +90,7 @@ def _of_one(checkpoint: Checkpoint) -> str:
         yet = ", yet its verdicts follow a swap of that" if checkpoint.is_used else ""
         clauses.append(f"shows no direction for {variable}{yet}")
     elif result:
-        clauses.append(f"was probed for {variable}, with no conclusion")
+        clauses.append(f"was probed for {variable}, but the probe cannot tell")
     return f"{checkpoint.name} {'; it '.join(clauses)}"
 
 
@@ -205,6 +205,8 @@ def _of_contrasts(everyone: Sequence[Checkpoint]) -> list[str]:
     main, notes = everyone[0].contrast, []
     if main != HEADLINE and any(c.is_found and not c.is_own for c in everyone):
         notes.append(f"Only `{HEADLINE}` can show that existential import is represented.")
+    if any(c.is_found and c.is_own for c in everyone):
+        notes.append(f"The direction may be for anything that goes with `{main}` in your items.")
     others = {
         f"`{name}`": None
         for checkpoint in everyone
