@@ -28,8 +28,7 @@ def main(contrasts: tuple[str, ...] = tuple(STRENGTHS), runs: int = 20, width: i
         for strength, seed in product(STRENGTHS[name], range(runs)):
             store, settings = Made(table, strength * pattern, 0, width, seed), Settings(seed)
             search = contrast.search(table, settings)
-            variation = search.variation(search.read(store, PLACE.key))
-            size = strength / float(variation.square().sum(1).mean().sqrt())
+            size = strength / search.spread(search.read(store, PLACE.key))
             result = Analysis(store, settings).run(contrast, table, [PLACE])
             limit = result.get("detection_limit") or float("nan")
             outcome = {"found": result["found"], "limit": limit, "ruled_out": limit <= size}

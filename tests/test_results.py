@@ -6,6 +6,7 @@ After a change to a measure, `python results/refresh.py` writes them again.
 import json
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,15 @@ def test_the_methods_tell_what_was_read_from_what_was_generated():
         assert "bfloat16" not in said and "The verdict was" not in said
     said = darapti.load(RESULTS / "existence/smollm3-3b-plain-instruct").methods
     assert "The verdict was" in said and "float32, on cpu" in said and "no reply" not in said
+
+
+@pytest.mark.parametrize(("file", "named"), [("manifest.json", False), ("probes.json", True)])
+def test_runs_that_were_only_read_are_named_by_the_dtype_of_their_activations(file, named):
+    kept = RESULTS / "existence/smollm3-3b-read-confirm/fresh"
+    changed = shutil.copytree(kept, Path("other")) / file
+    changed.write_text(json.dumps(json.loads(changed.read_text()) | {"dtype": "float16"}))
+    runs = darapti.compare(kept, "other").metrics["runs"]
+    assert ["dtype" in run["name"] for run in runs] == [named] * 2
 
 
 def test_a_patching_run_says_when_its_gaps_go_against_import():

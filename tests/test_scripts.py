@@ -43,6 +43,14 @@ def test_the_probing_studies(hybrid, capsys):
     assert capsys.readouterr().out.count("Report: ") == 3
 
 
+def test_the_check_of_detection_limits(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT / "probes")
+    run("probes/detection_limits.py", contrasts=("own",), runs=1)
+    noise = capsys.readouterr().out.splitlines()[2].split()
+    _, strength, size, found, limit, ruled_out = noise
+    assert list(map(float, (strength, size, found, ruled_out))) == [0] * 4 and float(limit) > 0
+
+
 def test_the_studies_of_a_thinking_model(hybrid, any_verdict, capsys):
     run("experiments/thinking.py", model=hybrid, max_tokens=2)
     for script in ("experiments/conditions.py", "probes/thinking.py"):

@@ -149,8 +149,7 @@ class CrossedSearch(Search[Scores]):
         leads = self._leads(features).numpy()
         means = np.stack([leads[self.sets.folds == fold].mean(0) for fold in range(FOLDS)])
         products = (means @ means.T)[np.triu_indices(FOLDS, 1)]
-        spread = float(self.variation(activations).square().sum(1).mean())
-        return float(np.sqrt(ratio(max(products.mean(), 0), spread)))
+        return float(ratio(np.sqrt(max(products.mean(), 0)), self.spread(activations)))
 
     @staticmethod
     def _leads(features: Tensor) -> Tensor:

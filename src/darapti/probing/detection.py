@@ -13,7 +13,7 @@ from darapti.probing.search import Search, Store
 from darapti.runs.activations import Array
 
 SIZES = [float(f"{2 ** (step / 2):.2g}") for step in range(-20, 11)]
-"""The gap between the classes, over the root-mean-square distance of an item from its like."""
+"""The gap between the classes, over the activations' spread."""
 POWER = 0.8
 
 Trial = tuple[Place, Array, Array]
@@ -73,13 +73,13 @@ def _trials(
     for index in random.permutation(len(places)):
         place = places[index]
         activations = place.pick(search.read(store, place.key))
-        variation = search.variation(activations)
-        if (spread := float(variation.square().sum(1).mean().sqrt())) > 0:
-            trials.append((place, activations, variation, spread))
+        if (spread := search.spread(activations)) > 0:
+            trials.append((place, activations, spread))
         if len(trials) == search.trials:
             break
     directed = []
-    for place, activations, variation, spread in (trials * search.trials)[: search.trials]:
+    for place, activations, spread in (trials * search.trials)[: search.trials]:
+        variation = search.variation(activations)
         mix = torch.tensor(random.normal(size=len(variation)), dtype=torch.float32) @ variation
         directed.append((place, activations, (spread * mix / mix.norm()).numpy()))
     return directed

@@ -67,6 +67,10 @@ class Search(ABC, Generic[Measurement]):
     def variation(self, activations: Array) -> Tensor:
         """[row, feature]: activations less the mean of those that they are compared with."""
 
+    def spread(self, activations: Array) -> float:
+        """The root-mean-square distance of an item from its like. Sizes are multiples of it."""
+        return float(self.variation(activations).square().sum(1).mean().sqrt())
+
     @property
     @abstractmethod
     def units(self) -> Any:

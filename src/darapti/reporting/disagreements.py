@@ -26,6 +26,7 @@ def _settings(checkpoint: Checkpoint) -> Data:
         own["prefill"] = sorted(set(filter(None, prefill.values()))) or None
     return own | {
         "triplets": checkpoint.overall.get("triplets"),
+        "dtype of activations": probes.get("dtype"),
         "probed sites": probes.get("sites"),
         "probed tokens": probes.get("positions"),
         "darapti's version": manifest.get("packages", {}).get("darapti"),

@@ -7,36 +7,34 @@ from darapti.probing.records import Probes, estimators_of, scanned
 from darapti.reporting.sections import Data, counted, listing
 
 
-def paragraph(
-    manifests: Sequence[Data], own: Sequence[Sequence[str]], shared: Sequence[str]
-) -> str:
+def paragraph(runs: Sequence[Data], own: Sequence[Sequence[str]], shared: Sequence[str]) -> str:
     """For each run its manifest and its `own` sentences. What is true of all is said once."""
-    each = [[_prompt(m), _answering(m), *texts] for m, texts in zip(manifests, own, strict=True)]
+    each = [
+        [_prompt(run["manifest"]), _answering(run), *texts]
+        for run, texts in zip(runs, own, strict=True)
+    ]
     common = [text for text in each[0] if all(text in texts for texts in each)] if each else []
     sentences = [
         text
-        for manifest, texts in zip(manifests, each, strict=True)
-        for text in (_model(manifest), *(text for text in texts if text not in common))
+        for run, texts in zip(runs, each, strict=True)
+        for text in (_model(run), *(text for text in texts if text not in common))
     ]
-    if len(manifests) > 1 and any(common):
+    if len(runs) > 1 and any(common):
         sentences.append("The following holds for every run.")
-    versions = dict.fromkeys(map(_software, manifests))
+    versions = dict.fromkeys(_software(run["manifest"]) for run in runs)
     return " ".join(filter(None, [*sentences, *common, *dict.fromkeys(shared), *versions]))
 
 
-def only_read(manifest: Data) -> Data:
-    """Of a run with no answers. Its dtype and its sampling are those that replies would have."""
-    return {**manifest, "dtype": None, "only_read": True}
-
-
-def _model(manifest: Data) -> str:
+def _model(run: Data) -> str:
+    """A manifest's dtype is that of the answers, so a run with none leaves it out."""
+    manifest = run["manifest"]
     if "replies" in manifest:
         return f"We read verdicts from replies that were collected beforehand ({manifest['name']})."
     parameters, revision = manifest.get("parameters"), manifest.get("revision")
     facts = [
         revision and f"revision {revision[:12]}",
         parameters and f"{parameters / 1e6:,.{0 if parameters > 1e7 else 2}f}M parameters",
-        manifest.get("dtype"),
+        run["metrics"] and manifest.get("dtype"),
         "with TF32 matrix products" if manifest.get("precision") == "tf32" else None,
         manifest.get("device") and f"on {manifest['device']}",
         manifest.get("server") and "through an OpenAI-compatible server",
@@ -75,10 +73,11 @@ def _prompt(manifest: Data) -> str:
     return f"Items{where} were asked with {listing([question, *filter(None, extras)])}."
 
 
-def _answering(manifest: Data) -> str:
+def _answering(run: Data) -> str:
+    manifest = run["manifest"]
     if "replies" in manifest or "training" in manifest:
         return ""
-    if "only_read" in manifest:
+    if not run["metrics"]:
         return "The model read the prompts, and gave no reply."
     prefill = manifest.get("prefill") or {}
     begun = dict.fromkeys(

@@ -96,8 +96,12 @@ class Result(ABC):
         """One sentence, a row for each checkpoint, and the cautions."""
         return Overview(str(self.unfinished)) if self.unfinished else self._overview()
 
+    @property
+    def _run(self) -> Row:
+        return {"name": self.manifest["name"], "manifest": self.manifest, "metrics": self.metrics}
+
     def _methods(self) -> str:
-        return methods.paragraph([self.manifest], [[s.methods for s in self.sections]], ())
+        return methods.paragraph([self._run], [[s.methods for s in self.sections]], ())
 
     @property
     def methods(self) -> str:

@@ -146,11 +146,7 @@ class Comparison(Result):
         shared = [section.methods for section in self._tests]
         if any(run["manifest"]["kind"] == "interchange" for run in data["causal"]):
             shared.append(methods.USED)
-        manifests = [
-            run["manifest"] if run["metrics"] else methods.only_read(run["manifest"])
-            for run in (*data["runs"], *labelled)
-        ]
-        return methods.paragraph(manifests, own, shared)
+        return methods.paragraph([*data["runs"], *labelled], own, shared)
 
     def _examples(self) -> Table:
         for run in self.metrics["runs"]:

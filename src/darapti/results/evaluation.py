@@ -59,9 +59,8 @@ class Evaluation(Result, WithActivations):
         return folder.read_json("probes.json") if folder.has("probes.json") else None
 
     @property
-    def _run(self) -> Data:
-        run = {"name": self.manifest["name"], "manifest": self.manifest}
-        return run | {"metrics": self.metrics, "probes": self.probes}
+    def _run(self) -> Row:
+        return super()._run | {"probes": self.probes}
 
     def _overview(self) -> Overview:
         return overview.of_runs([self._run])

@@ -57,7 +57,7 @@ class Interchange(Result):
         return examples.trials(self._rows)
 
     def _methods(self) -> str:
-        return methods.paragraph([self.manifest], [[self.sections[0].methods]], [methods.USED])
+        return methods.paragraph([self._run], [[self.sections[0].methods]], [methods.USED])
 
     @property
     def curves(self) -> Any:

@@ -43,7 +43,7 @@ class Labelling(Result):
         return examples.arguments(self._rows)
 
     def _methods(self) -> str:
-        return methods.paragraph([self.manifest], [[methods.arguments(self.summary)]], ())
+        return methods.paragraph([self._run], [[methods.arguments(self.summary)]], ())
 
     @property
     def scores(self) -> Any:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from darapti.probing.records import ContrastResult, Probes
 from darapti.probing.stored import read_probes, rows_read
-from darapti.reporting import examples, methods, probes
+from darapti.reporting import examples, probes
 from darapti.reporting.sections import Section, Table
 from darapti.results.evaluation import Evaluation
 from darapti.rows import Row
@@ -46,10 +46,6 @@ class Probing(Evaluation):
         own = probes.section(self.manifest["name"], self._probes, self._rows)
         others = super().sections if self._rows else []
         return [own, *(section for section in others if section.title != own.title)]
-
-    def _methods(self) -> str:
-        manifest = self.manifest if self._rows else methods.only_read(self.manifest)
-        return methods.paragraph([manifest], [[s.methods for s in self.sections]], ())
 
     def _examples(self) -> Table:
         return examples.items(rows_read(Folder(self.path)))

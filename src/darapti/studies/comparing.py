@@ -105,7 +105,7 @@ def _arguments(folders: Sequence[Folder], link: Callable[[Folder], Row]) -> Row:
 
 
 def _names(folders: Sequence[Folder]) -> list[str]:
-    manifests = [folder.manifest for folder in folders]
+    manifests = [folder.manifest | _dtype_read(folder) for folder in folders]
     names = []
     for own in manifests:
         alike = [manifest for manifest in manifests if manifest["name"] == own["name"]]
@@ -121,6 +121,12 @@ def _names(folders: Sequence[Folder]) -> list[str]:
         name if names.count(name) == 1 else f"{name} [{i + 1}: {folders[i].path.resolve().name}]"
         for i, name in enumerate(names)
     ]
+
+
+def _dtype_read(folder: Folder) -> Row:
+    """A manifest has the dtype of the answers. A run with none has that of its activations."""
+    only_read = folder.has("probes.json") and not folder.rows()
+    return {"dtype": folder.read_json("probes.json")["dtype"]} if only_read else {}
 
 
 def _shown(setting: object) -> str:
