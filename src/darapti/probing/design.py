@@ -75,6 +75,11 @@ class Design:
     def labels(self) -> Floats:
         return self.table.label.to_numpy()
 
+    @cached_property
+    def units(self) -> Any:
+        """[example]: the number of its unit."""
+        return self.table["cluster" if self.unit == "group" else self.unit].factorize()[0]
+
     def read(self, store: Store, key: str) -> Array:
         """An example with a `minus` is its activations less that other item's."""
         activations = store.read(key, self.table.id.tolist())
@@ -89,15 +94,14 @@ class Design:
         return np.column_stack([self.labels, exchange(count, random)]).astype(np.float32)
 
     def _exchange_units(self, count: int, random: np.random.Generator) -> Floats:
-        table, by_form = self.table, self.unit == "form"
-        units, names = pd.factorize(table[self.unit])
+        table, units, by_form = self.table, self.units, self.unit == "form"
         rest = ["existence"] if by_form else ["language", "form", "existence", "sample"]
         columns = table.groupby(rest).ngroup().to_numpy()
-        grid = np.full((len(names), columns.max() + 1), np.nan, np.float32)
+        grid = np.full((units.max() + 1, columns.max() + 1), np.nan, np.float32)
         grid[units, columns] = self.labels
-        strata = np.zeros(len(names), int)
+        strata = np.zeros(len(grid), int)
         strata[units] = pd.factorize(table.family if by_form else table.split)[0]
-        swaps = np.tile(np.arange(len(names)), (count, 1))
+        swaps = np.tile(np.arange(len(grid)), (count, 1))
         for stratum in set(strata):
             swaps[:, strata == stratum] = random.permuted(swaps[:, strata == stratum], axis=1)
         return grid[swaps[:, units], columns].T

@@ -108,10 +108,9 @@ class PairedSearch(Search[Scores]):
     def variation(self, activations: Array) -> Tensor:
         return self.plain.centred(self._cells(activations))
 
-    @cached_property
+    @property
     def units(self) -> Any:
-        unit = self.design.unit
-        return self.design.table["cluster" if unit == "group" else unit].factorize()[0]
+        return self.design.units
 
     def directions(self, activations: Array) -> dict[str, Floats]:
         return self.plain.directions(self.estimators, self._cells(activations))
