@@ -50,23 +50,28 @@ def test_a_committed_run_keeps_its_chosen_directions(name):
             assert direction.site == result["site"] and direction.vector.norm() > 0
 
 
-def test_the_findings_page_gives_the_direction_as_its_runs_do():
+@pytest.mark.parametrize("family", ["smollm3-3b", "granite-2b"])
+def test_the_findings_page_gives_each_direction_as_its_runs_do(family):
     page = (RESULTS / "README.md").read_text(encoding="utf-8")
-    for terms in ("", "fresh", "real", "imaginary", "zh"):
-        name = f"smollm3-3b-read-confirm/{terms}" if terms else "smollm3-3b-read"
-        result = darapti.load(RESULTS / "existence" / name).contrasts["subject-exists"]
-        auroc = "{:.2f} [{:.2f}, {:.2f}]".format(result["auroc"], *result["interval"])
-        found = "**Yes**" if result["found"] else "No"
-        assert result["found"] == (terms != "zh")
-        assert (f"{found} | {auroc}" if terms else auroc) in page
-        assert f"layer {result['layer']}" in page and f"{result['size']:.2g}" in page
-
-
-def test_the_findings_page_gives_granite_as_its_run_does():
-    page = (RESULTS / "README.md").read_text(encoding="utf-8")
-    result = darapti.load(RESULTS / "existence/granite-2b-read").contrasts["subject-exists"]
-    assert result["found"] and f"at layer {result['layer']}, size {result['size']:.2g}" in page
-    assert "{:.2f} [{:.2f}, {:.2f}]".format(result["auroc"], *result["interval"]) in page
+    compared = darapti.load(RESULTS / f"existence/{family}-read-confirm/comparison").metrics
+    search, *others = compared["runs"]
+    pairs, transfers = (compared["directions"][key] for key in ("pairs", "transfer"))
+    first = search["probes"]["contrasts"]["subject-exists"]
+    assert first["found"] and f"at layer {first['layer']}, size {first['size']:.2g}" in page
+    assert "{:.2f} [{:.2f}, {:.2f}]".format(first["auroc"], *first["interval"]) in page
+    for run in others:
+        own, names = run["probes"]["contrasts"]["subject-exists"], (search["name"], run["name"])
+        ((at,),) = (pair["curves"] for pair in pairs if (pair["one"], pair["other"]) == names)
+        (transfer,) = (t["auroc"] for t in transfers if (t["source"], t["target"]) == names)
+        cells = [
+            "**Yes**" if own["found"] else "No",
+            "{:.2f} [{:.2f}, {:.2f}]".format(own["auroc"], *own["interval"]),
+            f"{max(own['foil_shares'].values()):.2f} ({max(own['foil_bounds'].values()):.2f})",
+            f"{own['size']:.2g}",
+            "{cosine:.2f} ({floor:.2f}, {ceiling:.2f})".format(**at),
+            f"{transfer:.2f}",
+        ]
+        assert " | ".join(cells) in page
 
 
 def test_the_methods_tell_what_was_read_from_what_was_generated():
