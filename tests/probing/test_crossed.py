@@ -47,6 +47,13 @@ def test_what_a_foil_shares_is_not_found_and_the_foil_is_named(table, foil):
     assert f"the {foil} foil" in said(result) and not any(c["found"] for c in result["curves"])
 
 
+def test_the_luckiest_place_in_noise_is_not_called_a_signal():
+    few = crossed(triplets=4)
+    result = analyse(HEADLINE, Store(few, 0 * exists(few), seed=1), layers=60)
+    assert result["curves"][result["layer"]]["share"] is not None
+    assert "no probe beats every foil" in said(result) and "signal" not in said(result)
+
+
 def test_a_near_miss_rules_out_no_direction_smaller_than_its_own(table):
     result = analyse(HEADLINE, Store(table, exists(table) + 0.52 * exists(table, "reversed")))
     assert result["status"] == "none found" and result["checks"]["null"]
@@ -74,7 +81,7 @@ def test_a_direction_of_the_detection_limit_is_found_and_a_far_smaller_one_is_no
     noise = Store(table, 0 * exists(table))
     limit = analyse(HEADLINE, noise)["detection_limit"]
     search = CONTRASTS[HEADLINE].search(table, Settings())
-    spread = float(search.variation(search.read(noise, "blocks.0")).square().sum(1).mean().sqrt())
+    spread = search.spread(search.read(noise, "blocks.0"))
     for share, found in ((1.5, True), (0.3, False)):
         store = Store(table, exists(table), strength=share * limit * spread)
         assert analyse(HEADLINE, store)["found"] == found

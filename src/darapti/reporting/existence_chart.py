@@ -157,8 +157,8 @@ def _represented(wins: Any, shares: Any, result: ContrastResult, colours: dict[s
     probe_charts.draw_by_token(wins, table, "layer", "wins", colours)
     if table.passes.any():
         wins.plot([], "o", color=GREY, ms=3.5, label="direction found")
-    if table.share.isna().all():
-        return _note(shares, "no signal")
+    if table.share.isna().all() or not probe_charts.has_signal(result):
+        return _note(shares, "no clear signal")
     shares.axhspan(-0.25, 0.5, color=COLOURS[2], alpha=0.1, lw=0, label="passes: under ½")
     probe_charts.draw_by_token(shares, table, "layer", "share", colours, marker=".")
 

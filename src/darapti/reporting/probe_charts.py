@@ -64,12 +64,17 @@ def largest_share(result: ContrastResult) -> tuple[str, float]:
     return max(shares.items(), key=lambda entry: entry[1])
 
 
+def has_signal(result: ContrastResult) -> bool:
+    """By the search's held-out AUROC. The best of many places can show one by chance."""
+    return result["found"] or result["interval"][0] > 0.5
+
+
 def shared_signal(result: ContrastResult) -> tuple[str, float] | None:
     """The largest foil and its share, if the chosen place has a signal and that is why it fails."""
     curve = next(c for c in result["curves"] if Place.of(c) == chosen_place(result))
     foil, share = largest_share(result)
     is_shared = curve["share"] is not None and not result["checks"]["foil shares"]
-    return (foil, share) if is_shared and np.isfinite(share) else None
+    return (foil, share) if has_signal(result) and is_shared and np.isfinite(share) else None
 
 
 def token_colours(positions: Sequence[str]) -> dict[str, str]:
