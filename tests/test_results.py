@@ -92,6 +92,18 @@ def test_runs_that_were_only_read_are_named_by_the_dtype_of_their_activations(fi
     assert ["dtype" in run["name"] for run in runs] == [named] * 2
 
 
+def test_wordings_of_the_crossed_items_are_compared_by_their_import_effects():
+    finding = darapti.load(RESULTS / "existence/granite-2b-shifts").finding
+    assert any(text.endswith("has Import effect -8.3 to 4.2.") for text in finding)
+
+
+def test_a_small_share_that_fails_is_given_with_its_bound():
+    said = darapti.load(RESULTS / "existence/smollm3-3b-read-confirm/zh").finding[0]
+    assert "has 0.39 (95% bound 0.51)" in said
+    said = darapti.load(RESULTS / "existence/granite-2b-told-instruct").finding[0]
+    assert "the mention foil has 0.64." in said
+
+
 def test_a_patching_run_says_when_its_gaps_go_against_import():
     run = darapti.load(RESULTS / "thinking/in-prompt-patch")
     clean = run.rows.query("stage == 'clean' and direction == 'source into target'")

@@ -29,6 +29,21 @@ def test_a_moved_threshold_moves_the_stance_but_is_no_difference_of_stance(way):
 def test_a_change_of_logic_shows_in_stance_and_import_effect():
     found = shift(answered(traditional), answered(modern))
     assert found["stance_differs"] and found["import_effect"]["change"] == 100
+    assert found["import_effect"]["interval"][0] > 50
+    assert shift(answered(modern), answered(traditional))["import_effect"]["interval"][1] < -50
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_trading_one_foil_for_the_others_is_no_change_of_the_import_effect(order):
+    def fooled_by(is_reversed):
+        def accepts(row):
+            lures = row["intact"] and row["asserted"] == row["subject"]
+            return row["modern"] or (lures and (row["link"] == "reversed") == is_reversed)
+
+        return answered(accepts, 8, "crossed")
+
+    low, high = shift(*[fooled_by(True), fooled_by(False)][::order])["import_effect"]["interval"]
+    assert low < 0 < high
 
 
 def test_pairing_cancels_what_triplets_have_in_common():

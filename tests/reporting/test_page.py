@@ -174,6 +174,13 @@ def test_a_direction_for_a_users_column_may_be_for_what_goes_with_it(own, found)
     assert ("anything that goes with" in said) == (own and found)
 
 
+def test_a_run_that_was_only_read_is_not_counted_as_failing_the_task():
+    runs = [run(name, no_negative_premise, False) for name in "abc"]
+    assert "none is shown to do the task" in overview.of_runs(runs).sentence
+    runs[0]["metrics"] = None
+    assert "none of the 2 that answered is shown" in overview.of_runs(runs).sentence
+
+
 def test_runs_of_one_model_that_disagree_say_what_differs():
     first, agreeing = run("m", prompt="baseline", seed=0), run("m", prompt="cot", seed=0)
     other = run("m", traditional, prompt="cot", seed=0)

@@ -143,12 +143,21 @@ def difference(before: Answers, after: Answers, *, across: str | None = None) ->
         stance=_change(b.stance - a.stance),
         matched_stance=_change(moved),
         stance_differs=stances_differ(moved),
-        import_effect=_change(min(effects, key=lambda e: abs(e.value), default=Estimate())),
+        import_effect=_least_change(effects),
     )
 
 
 def _change(estimate: Estimate) -> Change:
     return Change(change=estimate.value, interval=estimate.interval())
+
+
+def _least_change(foils: Sequence[Estimate]) -> Change:
+    """Its interval is stretched towards zero, and past it, as far as any other foil's goes."""
+    least = _change(min(foils, key=lambda foil: abs(foil.value), default=Estimate()))
+    if own := least["interval"]:
+        ends = [end for foil in foils for end in foil.interval() or ()]
+        least["interval"] = [min(ends), own[1]] if least["change"] >= 0 else [own[0], max(ends)]
+    return least
 
 
 def stances_differ(change: Estimate) -> bool:

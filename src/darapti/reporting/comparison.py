@@ -193,12 +193,12 @@ def _robustness(runs: Sequence[Data]) -> list[str]:
             spans = ", ".join(
                 f"{behaviour.HEADINGS[name]} {number(table[name].min())} to "
                 f"{number(table[name].max())}"
-                for name in ("acc_t", "acc_m", "competence", "stance")
+                for name in ("acc_t", "acc_m", "competence", "stance", "import_effect")
                 if table[name].notna().all()
             )
-            found.append(
-                f"Over {len(wordings)} wordings, {alike[0]['manifest']['name']} has {spans}."
-            )
+            if spans:
+                model = alike[0]["manifest"]["name"]
+                found.append(f"Over {len(wordings)} wordings, {model} has {spans}.")
     return found
 
 

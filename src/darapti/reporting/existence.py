@@ -84,9 +84,8 @@ def _sentence(checkpoint: Checkpoint, result: ContrastResult) -> str:
     if result["status"] == "cannot tell":
         return f"{name} could not be probed for it: {result['reason']}.{used}"
     limit = f"detection limit {result['detection_limit']:g}"
-    shared = ""
-    if (share := probe_charts.shared_signal(result)) is not None:
-        shared = f", only a signal of which the {share[0]} foil has {number(share[1], 2)}"
+    share = probe_charts.shared_signal(result)
+    shared = f", only a signal of which {share}" if share else ""
     return f"{name} shows no direction for whether the subject exists ({limit}){shared}.{used}"
 
 

@@ -113,10 +113,11 @@ def _of_many(studied: Sequence[Checkpoint]) -> str:
         clauses.append(f"{follow(modern)} modern logic, which does not assume existential import")
     elif traditional:
         clauses.append(f"{follow(traditional)} traditional logic, which assumes existential import")
-    elif count(lambda c: c.overall):
+    elif asked := count(lambda c: c.overall):
         able = count(lambda c: c.task == "yes")
-        who = "each" if able == len(studied) else able or "none"
-        can = f"{who} {'are' if 1 < able < len(studied) else 'is'} shown to do the task"
+        who = "each" if able == asked else str(able or "none")
+        who += f" of the {asked} that answered" if asked < len(studied) else ""
+        can = f"{who} {'are' if 1 < able < asked else 'is'} shown to do the task"
         logic = f", {'but none' if able else 'or'} to follow either logic on existential import"
         clauses.append(can + ("" if all("own" in c.metrics for c in studied) else logic))
     if probed := [checkpoint for checkpoint in studied if checkpoint.result]:

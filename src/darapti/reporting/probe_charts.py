@@ -13,6 +13,7 @@ from darapti.probing.places import Place
 from darapti.probing.records import ContrastResult, chosen_place, estimators_of, vector_found
 from darapti.reporting import drawing
 from darapti.reporting.drawing import COLOURS, GREY, floats, layer_axis, legend_below, panels
+from darapti.reporting.sections import number
 
 Results = Mapping[str, ContrastResult]
 _TOKENS = ("subject", "predicate", "answer")
@@ -69,12 +70,18 @@ def has_signal(result: ContrastResult) -> bool:
     return result["found"] or result["interval"][0] > 0.5
 
 
-def shared_signal(result: ContrastResult) -> tuple[str, float] | None:
-    """The largest foil and its share, if the chosen place has a signal and that is why it fails."""
+def shared_signal(result: ContrastResult) -> str | None:
+    """If there is a signal and a foil's share is why it fails, that foil and how much it has."""
     curve = next(c for c in result["curves"] if Place.of(c) == chosen_place(result))
     foil, share = largest_share(result)
     is_shared = curve["share"] is not None and not result["checks"]["foil shares"]
-    return (foil, share) if has_signal(result) and is_shared and np.isfinite(share) else None
+    if not (has_signal(result) and is_shared and np.isfinite(share)):
+        return None
+    loosest, bound = max(result["foil_bounds"].items(), key=lambda entry: entry[1] or 0)
+    if share < 0.5 <= (bound or 0):
+        own = number(result["foil_shares"][loosest], 2)
+        return f"the {loosest} foil has {own} (95% bound {number(bound, 2)})"
+    return f"the {foil} foil has {number(share, 2)}"
 
 
 def token_colours(positions: Sequence[str]) -> dict[str, str]:

@@ -73,10 +73,10 @@ def headline(name: str, result: ContrastResult) -> str:
             f"{held_out} it beats every foil (p = {result['p']:.3f}), and the largest, {foil}, "
             f"has {number(share, 2)} of its signal."
         )
-    if probe_charts.shared_signal(result):
+    if shared := probe_charts.shared_signal(result):
         why = (
-            f"On {held_out} there is a signal, but the {foil} foil, in which nothing makes the "
-            f"subject exist, has {number(share, 2)} of it, which is not shown to be under a half"
+            f"On {held_out} there is a signal, of which {shared}. In a foil nothing makes the "
+            "subject exist, so each must be shown to have under a half"
         )
     elif result["checks"]["null"] and result["checks"]["foil shares"]:
         why = "A probe beats every foil on broken chains, but it does not hold on intact ones"
