@@ -74,6 +74,16 @@ def test_the_findings_page_gives_each_direction_as_its_runs_do(family):
         assert " | ".join(cells) in page
 
 
+def test_the_findings_page_gives_each_run_that_answered_as_it_does():
+    page = (RESULTS / "README.md").read_text(encoding="utf-8")
+    runs = [name for name in RUNS if re.fullmatch(r"existence/.*-(instruct|base)", name)]
+    for run in (darapti.load(RESULTS / name) for name in runs):
+        overall, limit = run.metrics["overall"], run.contrasts["subject-exists"]["detection_limit"]
+        effect = map(round, (overall["import_effect"], *overall["intervals"]["import_effect"]))
+        assert "| {} [{}, {}] | None found; limit {} |".format(*effect, limit) in page
+    assert len(runs) == 6
+
+
 def test_the_methods_tell_what_was_read_from_what_was_generated():
     for name in ("existence/granite-2b-read", "existence/smollm3-3b-read-confirm/comparison"):
         said = darapti.load(RESULTS / name).methods
