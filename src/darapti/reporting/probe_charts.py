@@ -67,7 +67,8 @@ def largest_share(result: ContrastResult) -> tuple[str, float]:
 
 def has_signal(result: ContrastResult) -> bool:
     """By the search's held-out AUROC. The best of many places can show one by chance."""
-    return result["found"] or result["interval"][0] > 0.5
+    interval = result["interval"]
+    return result["found"] or (interval is not None and interval[0] > 0.5)
 
 
 def shared_signal(result: ContrastResult) -> str | None:
