@@ -63,6 +63,7 @@ def test_the_findings_page_gives_each_direction_as_its_runs_do(family):
         own, names = run["probes"]["contrasts"]["subject-exists"], (search["name"], run["name"])
         ((at,),) = (pair["curves"] for pair in pairs if (pair["one"], pair["other"]) == names)
         (transfer,) = (t["auroc"] for t in transfers if (t["source"], t["target"]) == names)
+        assert own["found"] == (not run["path"].endswith("zh")) and own["layer"] == first["layer"]
         cells = [
             "**Yes**" if own["found"] else "No",
             "{:.2f} [{:.2f}, {:.2f}]".format(own["auroc"], *own["interval"]),

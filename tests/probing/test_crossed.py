@@ -81,7 +81,7 @@ def test_a_direction_of_the_detection_limit_is_found_and_a_far_smaller_one_is_no
     noise = Store(table, 0 * exists(table))
     limit = analyse(HEADLINE, noise)["detection_limit"]
     search = CONTRASTS[HEADLINE].search(table, Settings())
-    spread = search.spread(search.read(noise, "blocks.0"))
+    spread = float(search.variation(search.read(noise, "blocks.0")).square().sum(1).mean().sqrt())
     for share, found in ((1.5, True), (0.3, False)):
         store = Store(table, exists(table), strength=share * limit * spread)
         assert analyse(HEADLINE, store)["found"] == found
