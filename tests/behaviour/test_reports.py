@@ -41,8 +41,20 @@ def test_the_finding_names_the_logic_or_the_rule(accepts, said):
 
 def test_a_model_that_differs_by_language_gets_an_account_for_each():
     text, _ = shown(answered(lambda r: r["language"] == "zh" or modern(r), 2, languages="en,zh"))
-    assert "in en+ (100%) and in en- (100%) by modern logic; in zh+ (100%)" in text
+    assert (
+        "in en with real subjects (100%) and in en with empty subjects (100%) by modern logic; "
+        "in zh with real subjects (100%)"
+    ) in text
     assert "predicted better" not in shown(answered(modern, 2, languages="en,zh"))[0]
+
+
+def test_competence_in_one_part_alone_is_named_with_a_caution():
+    def accepts(row):
+        return modern(row) == (row["language"] == "en" and not row["empty"])
+
+    text, _ = shown(answered(accepts, 4, languages="en,zh"))
+    assert "It looks competent only in en with real subjects. Among 4 such parts" in text
+    assert "looks competent" not in shown(answered(modern, 2, languages="en,zh"))[0]
 
 
 def test_a_model_that_differs_by_length_gets_an_account_for_each():

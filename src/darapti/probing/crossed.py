@@ -27,6 +27,7 @@ from darapti.probing.search import (
     feature_scale,
     gap_long,
     rounding,
+    spread,
 )
 from darapti.probing.sets import COLUMNS, Sets, interactions
 from darapti.resampling import Floats, ratio
@@ -149,7 +150,7 @@ class CrossedSearch(Search[Scores]):
         leads = self._leads(features).numpy()
         means = np.stack([leads[self.sets.folds == fold].mean(0) for fold in range(FOLDS)])
         products = (means @ means.T)[np.triu_indices(FOLDS, 1)]
-        return float(ratio(np.sqrt(max(products.mean(), 0)), self.spread(activations)))
+        return float(ratio(np.sqrt(max(products.mean(), 0)), spread(self.variation(activations))))
 
     @staticmethod
     def _leads(features: Tensor) -> Tensor:
@@ -229,7 +230,7 @@ class CrossedSearch(Search[Scores]):
         curve = curve_at(place, aurocs, float(scores.validation[_RESERVED]), barred=False)
         means = self._by_schema @ scores.test[0]
         curve["wins"] = float(wins[0].mean(0).min())
-        curve["share"] = float(foils.shares(means).max()) if foils.has_signal(means) else np.nan
+        curve["share"] = float(foils.shares(means).max()) if foils.leads_clearly(means) else np.nan
         curve["size"] = scores.size
         return curve
 

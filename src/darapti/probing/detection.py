@@ -9,7 +9,7 @@ import torch
 
 from darapti.probing.places import Place
 from darapti.probing.records import Detection, Measured
-from darapti.probing.search import Search, Store
+from darapti.probing.search import Search, Store, spread
 from darapti.runs.activations import Array
 
 SIZES = [float(f"{2 ** (step / 2):.2g}") for step in range(-20, 11)]
@@ -69,17 +69,17 @@ def _trials(
     The direction is a random mix of the ways in which the activations already vary. One that is
     drawn evenly from the whole space would lie where there is little noise, and flatter the limit.
     """
-    trials = []
+    varied = []
     for index in random.permutation(len(places)):
         place = places[index]
         activations = place.pick(search.read(store, place.key))
-        if (spread := search.spread(activations)) > 0:
-            trials.append((place, activations, spread))
-        if len(trials) == search.trials:
+        if search.variation(activations).any():
+            varied.append((place, activations))
+        if len(varied) == search.trials:
             break
-    directed = []
-    for place, activations, spread in (trials * search.trials)[: search.trials]:
+    trials = []
+    for place, activations in (varied * search.trials)[: search.trials]:
         variation = search.variation(activations)
         mix = torch.tensor(random.normal(size=len(variation)), dtype=torch.float32) @ variation
-        directed.append((place, activations, (spread * mix / mix.norm()).numpy()))
-    return directed
+        trials.append((place, activations, (spread(variation) * mix / mix.norm()).numpy()))
+    return trials

@@ -10,10 +10,10 @@ import numpy as np
 from einops import einsum
 from scipy.special import stdtrit
 
+from darapti.probing.records import MOST_SHARE
 from darapti.probing.search import ALPHA
 from darapti.resampling import Floats
 
-MOST_SHARE = 0.5
 FLIPS = 1999
 _CLEAR_SIGNAL = 3.5
 _AMPLE = 5
@@ -43,11 +43,11 @@ def validation_score(scores: Floats) -> Floats:
     """
     needed = np.concatenate([leads(scores, MOST_SHARE), scores[..., -1:]], -1)
     evidence = np.minimum(t_values(needed).min(-1), _AMPLE)
-    return np.arctan(evidence) - np.pi * ~has_signal(scores)
+    return np.arctan(evidence) - np.pi * ~leads_clearly(scores)
 
 
-def has_signal(scores: Floats) -> Any:
-    """Whether the real link clearly leads the foils' mean."""
+def leads_clearly(scores: Floats) -> Any:
+    """Whether the real link is well ahead of the foils' mean."""
     return t_values(leads(scores).mean(-1, keepdims=True))[..., 0] >= _CLEAR_SIGNAL
 
 

@@ -6,6 +6,8 @@ from typing import Literal, NotRequired, TypedDict, cast
 from darapti.probing.places import Place, PlaceFields
 
 HEADLINE = "subject-exists"
+MOST_SHARE = 0.5
+"""Of its signal. Each foil must be shown to have less."""
 Interval = list[float] | None
 
 

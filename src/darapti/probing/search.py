@@ -67,10 +67,6 @@ class Search(ABC, Generic[Measurement]):
     def variation(self, activations: Array) -> Tensor:
         """[row, feature]: activations less the mean of those that they are compared with."""
 
-    def spread(self, activations: Array) -> float:
-        """The root-mean-square distance of an item from its like. Sizes are multiples of it."""
-        return float(self.variation(activations).square().sum(1).mean().sqrt())
-
     @property
     @abstractmethod
     def units(self) -> Any:
@@ -157,6 +153,11 @@ def feature_scale(estimator: Estimator, train: Tensor, floor: float) -> Tensor:
         return torch.ones(train.shape[1])
     spread = train.square().mean(0).sqrt() + floor
     return (spread * train.shape[1] ** 0.5).clamp(min=1e-20)
+
+
+def spread(variation: Tensor) -> float:
+    """The root-mean-square distance of an item from its like. Sizes are multiples of it."""
+    return float(variation.square().sum(1).mean().sqrt())
 
 
 def rounding(activations: Array) -> float:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import combinations
 
 from darapti.probing.records import HEADLINE, ContrastResult
-from darapti.reporting import directions, existence_chart, learning, probe_charts
+from darapti.reporting import directions, existence_chart, learning, probe_charts, probes
 from darapti.reporting.checkpoints import Checkpoint
 from darapti.reporting.existence_chart import SWAPS, Between
 from darapti.reporting.sections import UNTESTED, Chart, Data, Section, Table, estimate, number
@@ -84,21 +84,21 @@ def _sentence(checkpoint: Checkpoint, result: ContrastResult) -> str:
     if result["status"] == "cannot tell":
         return f"{name} could not be probed for it: {result['reason']}.{used}"
     limit = f"detection limit {result['detection_limit']:g}"
-    share = probe_charts.shared_signal(result)
+    share = probes.shared_signal(result)
     shared = f", only a signal of which {share}" if share else ""
     return f"{name} shows no direction for whether the subject exists ({limit}){shared}.{used}"
 
 
 def _row(checkpoint: Checkpoint, result: ContrastResult) -> Data:
     test, limit = checkpoint.swaps or {}, result.get("detection_limit")
-    has_signal = result["found"] or ("curves" in result and probe_charts.shared_signal(result))
+    has_share = result["found"] or ("curves" in result and probes.shared_signal(result))
     return {
         "Checkpoint": checkpoint.label,
         "Direction": result["status"],
         "Layer": f"{result['layer']}, {result['position']}" if result["found"] else "–",
         "AUROC": estimate(result.get("auroc"), result.get("interval"), 2),
         "Largest foil share": number(
-            probe_charts.largest_share(result)[1] if has_signal else None, 2
+            probe_charts.largest_share(result)[1] if has_share else None, 2
         ),
         "Size": f"{result['size']:.2g}" if result["found"] else UNTESTED,
         "Detection limit": f"{limit:g}" if limit and not result["found"] else UNTESTED,

@@ -161,7 +161,7 @@ def _cautions(everyone: Sequence[Checkpoint]) -> list[str]:
         ),
         "Run with edited activations: {}.": lambda c: c.manifest.get("edits"),
         "Only some layers were probed, so another may hold a direction: {}.": _is_partial,
-        "AUROCs flatter, as the site was chosen on the test items: {}.": lambda c: (
+        "AUROCs are too high, as the site was chosen on the test items: {}.": lambda c: (
             c.probes and "asked" not in c.probes
         ),
     }

@@ -13,7 +13,6 @@ from darapti.probing.places import Place
 from darapti.probing.records import ContrastResult, chosen_place, estimators_of, vector_found
 from darapti.reporting import drawing
 from darapti.reporting.drawing import COLOURS, GREY, floats, layer_axis, legend_below, panels
-from darapti.reporting.sections import number
 
 Results = Mapping[str, ContrastResult]
 _TOKENS = ("subject", "predicate", "answer")
@@ -69,20 +68,6 @@ def has_signal(result: ContrastResult) -> bool:
     """By the search's held-out AUROC. The best of many places can show one by chance."""
     interval = result["interval"]
     return result["found"] or (interval is not None and interval[0] > 0.5)
-
-
-def shared_signal(result: ContrastResult) -> str | None:
-    """If there is a signal and a foil's share is why it fails, that foil and how much it has."""
-    curve = next(c for c in result["curves"] if Place.of(c) == chosen_place(result))
-    foil, share = largest_share(result)
-    is_shared = curve["share"] is not None and not result["checks"]["foil shares"]
-    if not (has_signal(result) and is_shared and np.isfinite(share)):
-        return None
-    loosest, bound = max(result["foil_bounds"].items(), key=lambda entry: entry[1] or 0)
-    if share < 0.5 <= (bound or 0):
-        own = number(result["foil_shares"][loosest], 2)
-        return f"the {loosest} foil has {own} (95% bound {number(bound, 2)})"
-    return f"the {foil} foil has {number(share, 2)}"
 
 
 def token_colours(positions: Sequence[str]) -> dict[str, str]:

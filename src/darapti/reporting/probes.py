@@ -2,9 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import isfinite
 
 from darapti.asking.answering import ENOUGH
-from darapti.probing.records import ContrastResult, Probes, Rivals, chosen_place, scanned
+from darapti.probing.places import Place
+from darapti.probing.records import (
+    MOST_SHARE,
+    ContrastResult,
+    Probes,
+    Rivals,
+    chosen_place,
+    scanned,
+)
 from darapti.reporting import methods, probe_charts
 from darapti.reporting.sections import (
     Chart,
@@ -73,7 +82,7 @@ def headline(name: str, result: ContrastResult) -> str:
             f"{held_out} it beats every foil (p = {result['p']:.3f}), and the largest, {foil}, "
             f"has {number(share, 2)} of its signal."
         )
-    if shared := probe_charts.shared_signal(result):
+    if shared := shared_signal(result):
         why = (
             f"On {held_out} there is a signal, of which {shared}. In a foil nothing makes the "
             "subject exist, so each must be shown to have under a half"
@@ -88,6 +97,20 @@ def headline(name: str, result: ContrastResult) -> str:
         f"No direction for whether the subject exists was found in {name}. {why}. A gap of "
         f"{result['detection_limit']:g} times the activations' spread would have been found."
     )
+
+
+def shared_signal(result: ContrastResult) -> str | None:
+    """If there is a signal and a foil's share is why it fails, that foil and how much it has."""
+    curve = next(c for c in result["curves"] if Place.of(c) == chosen_place(result))
+    foil, share = probe_charts.largest_share(result)
+    is_shared = curve["share"] is not None and not result["checks"]["foil shares"]
+    if not (probe_charts.has_signal(result) and is_shared and isfinite(share)):
+        return None
+    loosest, bound = max(result["foil_bounds"].items(), key=lambda entry: entry[1] or 0)
+    if share < MOST_SHARE <= (bound or 0):
+        own = number(result["foil_shares"][loosest], 2)
+        return f"the {loosest} foil has {own} (95% bound {number(bound, 2)})"
+    return f"the {foil} foil has {number(share, 2)}"
 
 
 def _limit(result: ContrastResult) -> str:
@@ -183,7 +206,7 @@ def _table_caption(probes: Probes) -> str:
     if "asked" not in probes:
         return (
             "Each contrast at one chosen site. That site was chosen on the forms that test it, so "
-            "these AUROCs flatter. Probe again for unbiased ones."
+            "these AUROCs are too high. Probe again for unbiased ones."
         )
     asked, number_shown = probes["asked"], probes["analysis"]
     earlier = " The earlier ones are in `analyses/`." if number_shown > 1 else ""

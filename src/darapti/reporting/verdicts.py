@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from darapti.behaviour.figures import LEAST_COMPETENCE
 from darapti.behaviour.rungs import RUNGS
 from darapti.logic.propositions import LOGICS
-from darapti.reporting.sections import UNTESTED, Data, counted, estimate, number
+from darapti.reporting.sections import UNTESTED, Data, counted, estimate, listing, number
 
 # A rule that predicts fewer of the verdicts than this, in percent, describes the model poorly.
 _GOOD_ACCOUNT = 75
@@ -198,11 +198,17 @@ def best_account(overall: Data) -> str:
     return text
 
 
+def _in(cell: str) -> str:
+    """`en+` and `en-`, in words."""
+    subjects = {"+": "real", "-": "empty"}.get(cell[-1])
+    return f"in {cell[:-1]} with {subjects} subjects" if subjects else f"in {cell}"
+
+
 def _accounts_of_parts(metrics: Data) -> str:
     """Where a model does one thing in one language or on one kind of item, and not elsewhere."""
     if not (whole := metrics["overall"]["rules"]):
         return ""
-    parts = [(f"in {cell}", own["rules"], _CELL_GAIN) for cell, own in metrics["cells"].items()]
+    parts = [(_in(cell), own["rules"], _CELL_GAIN) for cell, own in metrics["cells"].items()]
     parts += [
         (f"on {items}", rules, _ITEMS_GAIN)
         for items, rules in metrics["rules_by_items"].items()
@@ -246,10 +252,10 @@ def _evidence(metrics: Data) -> str:
             f"Its margins do tell the two apart (AUROC {figure_of(overall, 'auroc', 2)}), though "
             "its verdicts hide that."
         )
-    able = [cell for cell, s in metrics["cells"].items() if s["competent"] and has_verdicts(s)]
+    able = [_in(cell) for cell, s in metrics["cells"].items() if s["competent"] and has_verdicts(s)]
     if able and not overall["competent"]:
         sentences.append(
-            f"It looks competent in {', '.join(able)} alone. With {len(metrics['cells'])} cells "
+            f"It looks competent only {listing(able)}. Among {len(metrics['cells'])} such parts "
             "that can be chance: see their intervals, or add triplets."
         )
     return " ".join(sentences)
