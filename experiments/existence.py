@@ -3,8 +3,8 @@
 python experiments/existence.py --only smollm3-3b-told
 
 results/plan.md has the plan. Every step resumes, and `only` picks steps by part of their names:
-FAMILY-search; and for a model that thinks FAMILY-read, FAMILY-{plain,told}-{instruct,thinking} and
-FAMILY-shifts.
+FAMILY-search; and for a model that thinks FAMILY-read, FAMILY-instruct-read, FAMILY-modes,
+FAMILY-{plain,told}-{instruct,thinking} and FAMILY-shifts.
 """
 
 import shutil
@@ -63,10 +63,9 @@ def search(family, out, **options):
 
 
 def read(model, out, **options):
-    """The search at the subject's token alone, where the thinking mode need not answer."""
-    options |= {"forms": "crossed:default", "languages": "en"}
-    probing = {"contrasts": CONTRAST, "positions": "subject"}
-    print(run := darapti.probe(f"{model}:thinking", out=out, **probing | options))
+    """The search at the subject's token alone, where the model need not answer."""
+    options |= {"forms": "crossed:default", "languages": "en", "prompts_only": True}
+    print(run := darapti.probe(model, positions="subject", out=out, **options))
     if run.contrasts[CONTRAST]["found"]:
         confirm(run, Path(f"{out}-confirm"), **options)
 
@@ -95,8 +94,8 @@ def think(model, asked, mode, out, fresh, **options):
         locate(run)
 
 
-def shifts(runs, out, **_):
-    """What thinking and being told each change, among the runs that have been made."""
+def side_by_side(runs, out, **_):
+    """What the mode or the prompt changes, among the runs that have been made."""
     shutil.rmtree(out, ignore_errors=True)  # It may hold a comparison of fewer.
     print(darapti.compare(*filter(Path.exists, runs), out=out))
 
@@ -115,13 +114,16 @@ def main(
         f"{key}-search": partial(search, name, triplets=triplets) for key, name in families.items()
     }
     for key, name in ({"own": model} if model else THINKERS).items():
-        steps[f"{key}-read"] = partial(read, name, triplets=triplets)
+        reads = {f"{key}-read": "thinking", f"{key}-instruct-read": "instruct"}
+        steps |= {r: partial(read, f"{name}:{reads[r]}", triplets=triplets) for r in reads}
+        steps[f"{key}-modes"] = partial(side_by_side, [out / step for step in reads])
         sample = {"triplets": thinking_triplets, "fresh": triplets}
         conditions = {
             f"{key}-{asked}-{mode}": partial(think, name, asked, mode, **sample)
             for mode, asked in product(("instruct", "thinking"), ("plain", "told"))
         }
-        steps |= conditions | {f"{key}-shifts": partial(shifts, [out / c for c in conditions])}
+        steps |= conditions
+        steps[f"{key}-shifts"] = partial(side_by_side, [out / step for step in conditions])
     if not (chosen := [name for name in steps if only in name]):
         raise SystemExit(f"No step is named like {only}. They are {', '.join(steps)}.")
     out.mkdir(parents=True, exist_ok=True)

@@ -167,6 +167,7 @@ def test_a_probe_that_is_not_linear_has_no_direction(hybrid, items):
         ("--contrasts rare", "too few items: 2 are true"),
         ("--contrasts colour", "Write true or false"),
         ("--contrasts existence", "no such column"),
+        ("--prompts-only", "need answers, so drop it"),
         ("--contrasts mine --positions thin", "Did you mean 'thing'?"),
         ("--contrasts mine --estimator sklearn.svm.SVR", "no scikit-learn classifier"),
         ("--contrasts mine --estimator sklearn.svm.Nothing", "Cannot make an estimator"),
@@ -200,6 +201,24 @@ def test_a_dry_run_counts_the_replies_that_the_contrasts_need(hybrid, cli, monke
     (early,) = cli(*command, HEADLINE, "--positions", "subject")["models"]
     assert 0 < early["shared_tokens"] < read["shared_tokens"]
     assert not Path("runs").exists()
+
+
+def test_prompts_alone_give_the_search_of_an_answered_run_which_can_follow(hybrid, terms, cli):
+    options = {"terms": terms, "triplets": 4, "forms": "crossed:default", "prefill": ""}
+    options |= {"positions": "subject", "contrasts": HEADLINE}
+    read = darapti.probe(hybrid, prompts_only=True, out="read", **options)
+    assert read.rows.empty and "--prompts-only" in Path("read/command.txt").read_text()
+    assert "gave no reply" in read.methods
+    answered = darapti.probe(hybrid, out="answered", **options)
+    (one, cells), (other, rows) = (run.activations(1, "subject") for run in (read, answered))
+    np.testing.assert_allclose(
+        one, other[rows.set_index("id").index.get_indexer(cells.id)], 0, 1e-4
+    )
+    assert read.curves.ridge.tolist() == pytest.approx(answered.curves.ridge.tolist(), abs=0.02)
+    assert darapti.probe(hybrid, out="read", **options).rows.id.equals(answered.rows.id)
+    thinking = f"{hybrid}:thinking", "--forms", "crossed", "--triplets", 4, "--positions", "all"
+    assert " 0 items answered" in cli("probe", *thinking, "--prompts-only", "--dry-run")
+    assert " 0 items answered" not in cli("probe", *thinking, "--dry-run")
 
 
 def test_heads_positions_and_a_users_own_contrast(hybrid, terms):

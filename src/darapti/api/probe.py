@@ -20,6 +20,7 @@ def probe(
     labels: str | Path | None = None,
     estimator: object = None,
     traces: str | Path | None = None,
+    prompts_only: bool = False,
     **options: Any,
 ) -> Probing:
     """Evaluate a model, keep its activations, and search them for each contrast's direction.
@@ -27,9 +28,10 @@ def probe(
     A contrast that is not built in names a column of `items`, or of `labels`, a table of item ids.
     `estimator` is any scikit-learn classifier, or the name of a built-in one.
     `traces` is a run of replies, as from a server, to replay in place of generating.
+    With `prompts_only`, `subject-exists` is sought in the prompts, and no item is answered.
     """
     plan = plan_probe(
-        model, out, traces, options,
-        contrasts=contrasts, sites=sites, positions=positions, labels=labels, estimator=estimator,
+        model, out, traces, options, contrasts=contrasts, sites=sites, positions=positions,
+        labels=labels, estimator=estimator, prompts_only=prompts_only,
     )  # fmt: skip
     return run_probe(plan, out)

@@ -18,6 +18,7 @@ def probe(
     labels: Path | None = None,
     estimator: str | None = None,
     traces: Path | None = None,
+    prompts_only: bool = False,
     dry_run: bool = False,
     output: Output = OUTPUT,
     options: Shared = None,
@@ -34,10 +35,11 @@ def probe(
         estimator: The probe: ridge, mean-difference, logistic, or a scikit-learn class such as
             sklearn.svm.LinearSVC.
         traces: A run of generated replies, as from a server, to replay. --forms narrows it.
+        prompts_only: Look for subject-exists in the prompts, and ask for no answer.
         dry_run: Show items, tokens and memory, and fetch no weights.
     """
     choices: dict[str, Any] = {"contrasts": contrasts, "sites": sites, "positions": positions}
-    choices |= {"labels": labels, "estimator": estimator}
+    choices |= {"labels": labels, "estimator": estimator, "prompts_only": prompts_only}
     if dry_run:
         from darapti.studies.steps import plan_probe
 

@@ -40,6 +40,7 @@ class Plan:
     traces: Traces | None
     is_usual: bool
     answer_all: bool
+    prompts_only: bool
 
     @classmethod
     def of(
@@ -53,10 +54,13 @@ class Plan:
         estimator: object = None,
         traces: Traces | None = None,
         answer_all: bool = False,
+        prompts_only: bool = False,
     ) -> "Plan":
         """With `answer_all`, a model that reasons answers even the items that no probe needs."""
         options = local.options
         names = [] if contrasts is None else listed(contrasts, "contrasts")
+        if prompts_only:
+            names = _in_prompts_alone(names, local, traces)
         readings = any(name in CONTRASTS and CONTRASTS[name].needs_readings for name in names)
         items = options.build_items(readings=readings)
         rows = [item.to_row() for item in items]
@@ -71,7 +75,9 @@ class Plan:
         where = local.sites.select(listed(sites, "sites"))
         if traces:
             items = [Item.from_row(row) for row in traces.rows(items)]
-        return cls(local, items, chosen, where, at, estimators, traces, not names, answer_all)
+        return cls(
+            local, items, chosen, where, at, estimators, traces, not names, answer_all, prompts_only
+        )
 
     @cached_property
     def contrasts(self) -> list[Contrast]:
@@ -106,11 +112,15 @@ class Plan:
     def _reads_thinking(self) -> bool:
         """Replies are dear, so the headline reads them only on request, and asks for none more."""
         wants = self.given_positions and set(self.usual_positions) & set(STEPS)
-        return bool(wants) and {cell.id for cell in self._cells} <= {i.id for i in self.asked}
+        if self.prompts_only or not wants:
+            return False
+        return {cell.id for cell in self._cells} <= {i.id for i in self.asked}
 
     @cached_property
     def items(self) -> list[Item]:
         """Those that the model answers."""
+        if self.prompts_only:
+            return []
         if self.answer_all or self.traces or not self.local.reasons:
             return list(self.asked)
         labelled = {id for each in self.named if isinstance(each, Own) for id in each.labels}
@@ -154,8 +164,18 @@ class Plan:
         plan = replace(self, local=self.local.as_templated())
         if self.traces:
             return Costs([cost(self.local, [], [*plan.items, *plan.unanswered])])
-        until = plan.positions(CONTRASTS[HEADLINE]) if plan.local.generates else ()
+        is_apart = plan.local.generates or plan.prompts_only
+        until = plan.positions(CONTRASTS[HEADLINE]) if is_apart else ()
         return Costs([cost(self.local, plan.items, plan.unanswered, until)])
+
+
+def _in_prompts_alone(names: Sequence[str], local: Local, traces: Traces | None) -> list[str]:
+    if set(names) - {HEADLINE} or local.options.items or traces:
+        raise UserError(
+            f"--prompts-only looks for {HEADLINE} in the crossed items' prompts. Other contrasts, "
+            "--items and --traces need answers, so drop it for those."
+        )
+    return [HEADLINE]
 
 
 def _usual(rows: Sequence[Row]) -> Sequence[str]:

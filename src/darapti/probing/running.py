@@ -58,7 +58,9 @@ def _capture(plan: Plan, folder: Folder) -> Capture:
     usual, headline = plan.usual_positions, CONTRASTS[HEADLINE]
     crossed = plan.positions(headline) if headline in plan.contrasts else []
     stored.keep_unanswered(folder, [item.to_row() for item in plan.unanswered])
-    if plan.local.reasons:
+    if plan.prompts_only:
+        at(crossed).read(plan.unanswered)
+    elif plan.local.reasons:
         at(usual).answer(plan.items)
         if plan.unanswered:
             at(crossed).read(plan.unanswered)
