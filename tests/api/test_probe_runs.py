@@ -208,7 +208,7 @@ def test_prompts_alone_give_the_search_of_an_answered_run_which_can_follow(hybri
     options |= {"positions": "subject", "contrasts": HEADLINE}
     read = darapti.probe(hybrid, prompts_only=True, out="read", **options)
     assert read.rows.empty and "--prompts-only" in Path("read/command.txt").read_text()
-    assert "gave no reply" in read.methods
+    assert "gave no reply" in read.methods and "cannot tell" not in str(read)
     answered = darapti.probe(hybrid, out="answered", **options)
     (one, cells), (other, rows) = (run.activations(1, "subject") for run in (read, answered))
     np.testing.assert_allclose(
@@ -219,6 +219,18 @@ def test_prompts_alone_give_the_search_of_an_answered_run_which_can_follow(hybri
     thinking = f"{hybrid}:thinking", "--forms", "crossed", "--triplets", 4, "--positions", "all"
     assert " 0 items answered" in cli("probe", *thinking, "--prompts-only", "--dry-run")
     assert " 0 items answered" not in cli("probe", *thinking, "--dry-run")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("--prompts-only --positions thinking-end", "takes replies to --forms crossed."),
+        ("--contrasts subject-exists --forms paper", "none of the items that it needs."),
+    ],
+)
+def test_the_terminal_says_why_a_probe_cannot_tell(hybrid, terms, cli, arguments, reason):
+    printed = cli("probe", f"{hybrid}:thinking", "--terms", terms, *arguments.split())
+    assert "The probe cannot tell in hybrid:thinking: " in printed and reason in printed
 
 
 def test_heads_positions_and_a_users_own_contrast(hybrid, terms):

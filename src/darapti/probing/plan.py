@@ -59,10 +59,10 @@ class Plan:
         """With `answer_all`, a model that reasons answers even the items that no probe needs."""
         options = local.options
         names = [] if contrasts is None else listed(contrasts, "contrasts")
-        if prompts_only:
-            names = _in_prompts_alone(names, local, traces)
         readings = any(name in CONTRASTS and CONTRASTS[name].needs_readings for name in names)
         items = options.build_items(readings=readings)
+        if prompts_only:
+            _require_prompts_suffice(names := names or [HEADLINE], items, traces)
         rows = [item.to_row() for item in items]
         chosen = contrasts_named(names or _usual(rows), rows, labels, options)
         if own := [contrast for contrast in chosen if isinstance(contrast, Own)]:
@@ -169,13 +169,14 @@ class Plan:
         return Costs([cost(self.local, plan.items, plan.unanswered, until)])
 
 
-def _in_prompts_alone(names: Sequence[str], local: Local, traces: Traces | None) -> list[str]:
-    if set(names) - {HEADLINE} or local.options.items or traces:
+def _require_prompts_suffice(
+    contrasts: Sequence[str], items: Sequence[Item], traces: Traces | None
+) -> None:
+    if contrasts != [HEADLINE] or traces or not any(isinstance(item, Crossed) for item in items):
         raise UserError(
-            f"--prompts-only looks for {HEADLINE} in the crossed items' prompts. Other contrasts, "
-            "--items and --traces need answers, so drop it for those."
+            f"--prompts-only looks for {HEADLINE} in the prompts of crossed items. Other "
+            "contrasts, other items and --traces need answers, so drop it for those."
         )
-    return [HEADLINE]
 
 
 def _usual(rows: Sequence[Row]) -> Sequence[str]:

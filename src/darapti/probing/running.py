@@ -58,9 +58,7 @@ def _capture(plan: Plan, folder: Folder) -> Capture:
     usual, headline = plan.usual_positions, CONTRASTS[HEADLINE]
     crossed = plan.positions(headline) if headline in plan.contrasts else []
     stored.keep_unanswered(folder, [item.to_row() for item in plan.unanswered])
-    if plan.prompts_only:
-        at(crossed).read(plan.unanswered)
-    elif plan.local.reasons:
+    if plan.local.reasons or plan.prompts_only:
         at(usual).answer(plan.items)
         if plan.unanswered:
             at(crossed).read(plan.unanswered)
@@ -96,7 +94,11 @@ def _analyse(plan: Plan, folder: Folder, store: Store, readout: dict[str, Floats
         places = [Place(site.name, at) for site in plan.sites for at in positions]
         reads_prompts = bool(contrast.positions and plan.unanswered)
         if not positions:
-            results[name] = cannot_tell("reading it in the thinking takes --forms crossed")
+            results[name] = cannot_tell(
+                "reading it in the thinking takes replies to --forms crossed"
+            )
+        elif not (plan.items or reads_prompts):
+            results[name] = cannot_tell("the run has none of the items that it needs. See --forms")
         elif table is None or not (rows or reads_prompts):
             results[name] = cannot_tell("no reply gave a verdict")
         else:

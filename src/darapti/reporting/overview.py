@@ -173,6 +173,7 @@ def _cautions(everyone: Sequence[Checkpoint]) -> list[str]:
     return [
         *cautions,
         *disagreements.cautions(everyone),
+        *_of_untold(everyone),
         *_of_power(everyone),
         *_of_contrasts(everyone),
     ]
@@ -183,6 +184,12 @@ def _is_partial(checkpoint: Checkpoint) -> bool:
         return False
     probed = {curve["layer"] for curve in checkpoint.result.get("curves", ())}
     return 0 < len(probed) < checkpoint.probes.get("layers", 0)
+
+
+def _of_untold(everyone: Sequence[Checkpoint]) -> list[str]:
+    """Why the probe cannot tell, in the first checkpoint of which that is so."""
+    untold = [(c.name, c.result) for c in everyone if c.result and c.represented == "cannot tell"]
+    return [f"The probe cannot tell in {name}: {own['reason']}." for name, own in untold[:1]]
 
 
 def _of_power(everyone: Sequence[Checkpoint]) -> list[str]:
