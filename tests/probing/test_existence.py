@@ -68,6 +68,35 @@ def test_layers_that_were_not_probed_are_not_spoken_for(runs):
 
 
 @pytest.mark.parametrize(
+    ("found", "where"),
+    [((0, 1, 2), "layers 0–2"), ((1, 2), "layers 1–2"), ((0, 2), "layer 2"), ((2,), "layer 2")],
+)
+def test_a_probe_is_placed_in_the_unbroken_run_of_layers_where_it_is_found(runs, found, where):
+    probed = deepcopy(runs[1])
+    result = probed["probes"]["contrasts"]["subject-exists"]
+    (chosen,) = (curve for curve in result["curves"] if curve["layer"] == 2)
+    result |= {"site": chosen["site"], "layer": 2}
+    for curve in result["curves"]:
+        curve["found"] = ["ridge"] * (curve["layer"] in found)
+    elsewhere = [{"position": "other"}, {"head": 0}, {"site": "blocks.1.hook_mlp_out"}]
+    result["curves"] += [result["curves"][1] | {"found": ["ridge"]} | each for each in elsewhere]
+    assert overview.of_runs([probed]).rows[0]["Where"] == f"{where}, {result['position']}"
+
+
+@pytest.mark.parametrize(
+    ("cosine", "floor", "count", "is_same"),
+    [(0.7, 0.3, 2, True), (0.6, 0.3, 2, False), (0.7, 0.75, 2, False), (0.7, 0.3, 3, False)],
+)
+def test_the_opening_says_when_every_direction_is_the_same(runs, cosine, floor, count, is_same):
+    probed = [runs[1] | {"name": name} for name in "abc"[:count]]
+    curves = runs[1]["probes"]["contrasts"]["subject-exists"]["curves"]
+    curves = [curve | {"cosine": cosine, "ceiling": 0.8, "floor": floor} for curve in curves]
+    pair = {"one": "a", "other": "b", "contrast": "subject-exists", "curves": curves}
+    sentence = overview.of_runs([runs[0], *probed], pairs=[pair]).sentence
+    assert sentence.endswith(f"found in {count}{', the same in each' * is_same}.")
+
+
+@pytest.mark.parametrize(
     "other", [{"source_name": "instruct"}, {"contrast": "existence"}, {"revision": "retrained"}]
 )
 def test_only_a_test_of_a_checkpoints_own_direction_says_that_it_is_used(runs, other):

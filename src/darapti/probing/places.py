@@ -42,6 +42,11 @@ class Place:
     def key(self) -> str:
         return key(self.site, self.position)
 
+    def is_in_line_with(self, other: "Place") -> bool:
+        """Whether at most the layer differs. A head has no counterpart in another layer."""
+        are_whole = self.head is None and other.head is None
+        return are_whole and (self.kind, self.position) == (other.kind, other.position)
+
     def pick(self, activations: Array) -> Array:
         return activations if self.head is None else np.ascontiguousarray(activations[:, self.head])
 

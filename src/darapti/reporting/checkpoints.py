@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import cast
 
 from darapti.causal.records import PatchingMetrics
-from darapti.probing.records import HEADLINE, ContrastResult
+from darapti.probing.places import Place
+from darapti.probing.records import HEADLINE, ContrastResult, chosen_place
 from darapti.reporting import patching, verdicts
 from darapti.reporting.sections import UNTESTED, Data
 
@@ -129,7 +130,7 @@ class Checkpoint:
         if self.interchange and self.is_used:
             return place_cell(self.interchange)
         if self.result and self.is_found:
-            return place_cell(self.result)
+            return place_cell({**self.result, **_stretch(self.result)})
         for manifest, metrics in self._tests("patching"):
             if place := patching.place(manifest, cast(PatchingMetrics, metrics)):
                 return f"patching: {place}"
@@ -145,6 +146,19 @@ def place_cell(place: Data) -> str:
     layers = f"layer {first}" if first == last else f"layers {first}–{last}"
     head = "" if place.get("head") is None else f", head {place['head']}"
     return f"{layers}{head}, {place['position']}"
+
+
+def _stretch(result: ContrastResult) -> Data:
+    """The unbroken run of layers, about the chosen one, in which a direction is found. Which of
+    them is chosen is mostly chance, and two checkpoints would seem to differ by it."""
+    places = (Place.of(curve) for curve in result["curves"] if curve.get("found"))
+    found = {place.layer for place in places if place.is_in_line_with(chosen_place(result))}
+    first = last = result["layer"]
+    while first - 1 in found:
+        first -= 1
+    while last + 1 in found:
+        last += 1
+    return {"layer": first, "last_layer": last}
 
 
 def _is_of(test: Data, run: Data) -> bool:

@@ -29,12 +29,13 @@ from darapti.reporting.drawing import (
 )
 from darapti.reporting.sections import Chart, Data, Section, Table, number
 
+Names = tuple[str, str]
 _Results = Mapping[str, Mapping[str, ContrastResult]]
 """By run, and then by contrast."""
 
 
 def directions(data: Data) -> Section | None:
-    results = {run["name"]: scanned(run["probes"]) for run in data["runs"] if run["probes"]}
+    results = _results(data["runs"])
     if sum(map(bool, results.values())) < 2:
         return None
     compared: Compared = data["directions"]
@@ -61,6 +62,10 @@ def directions(data: Data) -> Section | None:
     parts.append(Table("probe-transfer", caption, _source_by_target(transfer)))
     agreements = (_agreement(pair, results) for pair in compared["pairs"])
     return Section("Directions compared", [*filter(None, agreements), *_refusals(compared)], parts)
+
+
+def _results(runs: Sequence[Data]) -> _Results:
+    return {run["name"]: scanned(run["probes"]) for run in runs if run["probes"]}
 
 
 def _refusals(compared: Compared) -> list[str]:
@@ -95,6 +100,18 @@ def likeness(pair: Pair, results: _Results) -> Likeness | None:
     return next((curve for curve in pair["curves"] if Place.of(curve) == place), None)
 
 
+def _is_same(at: Likeness | None) -> bool:
+    if at is None or at["cosine"] is None or at["ceiling"] is None:
+        return False
+    return at["cosine"] > at["floor"] and at["cosine"] >= 0.8 * at["ceiling"]
+
+
+def same_pairs(runs: Sequence[Data], pairs: Sequence[Pair], contrast: str | None) -> set[Names]:
+    """The runs whose mean differences for this contrast are the same."""
+    results, own = _results(runs), (pair for pair in pairs if pair["contrast"] == contrast)
+    return {(pair["one"], pair["other"]) for pair in own if _is_same(likeness(pair, results))}
+
+
 def _agreement(pair: Pair, results: _Results) -> str | None:
     """Said of the headline, of `existence` and of a user's contrasts, where one was found."""
     one, other, contrast = pair["one"], pair["other"], pair["contrast"]
@@ -112,7 +129,7 @@ def _agreement(pair: Pair, results: _Results) -> str | None:
     elif at["cosine"] <= at["floor"]:
         verdict = f"{one} and {other} are not shown to share a direction for `{contrast}`"
     else:
-        share = "the same" if at["cosine"] >= 0.8 * at["ceiling"] else "partly the same"
+        share = "the same" if _is_same(at) else "partly the same"
         verdict = f"{one} and {other} have {share} direction for `{contrast}`"
     figures = (
         f"cosine {number(at['cosine'], 2)}, ceiling {number(at['ceiling'], 2)}, "

@@ -48,7 +48,8 @@ def status(checkpoint: Checkpoint) -> str:
     result, test = checkpoint.result, checkpoint.interchange
     assert result
     if result["found"]:
-        text = f"represented {probe_charts.onset(result)}, size {result['size']:.2g}"
+        size = f"size {result['size']:.2g} at {result['layer']}"
+        text = f"represented {probe_charts.onset(result)} ({size})"
     elif result["status"] == "cannot tell":
         text = "cannot tell if represented"
     else:

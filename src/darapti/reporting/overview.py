@@ -1,11 +1,13 @@
 """The opening of a page on checkpoints: one sentence, a row for each, and what to bear in mind."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
+from itertools import combinations
 
-from darapti.probing.records import HEADLINE
+from darapti.probing.records import HEADLINE, Pair
 from darapti.reporting import disagreements, own_items, verdicts
 from darapti.reporting.checkpoints import Checkpoint, main_contrast
+from darapti.reporting.directions import Names, same_pairs
 from darapti.reporting.sections import UNTESTED, Data, Overview, Section, filled, some
 
 KEY = {
@@ -18,13 +20,16 @@ KEY = {
 }
 
 
-def of_runs(runs: Sequence[Data], causal: Sequence[Data] = ()) -> Overview:
+def of_runs(
+    runs: Sequence[Data], causal: Sequence[Data] = (), pairs: Sequence[Pair] = ()
+) -> Overview:
     """Each run has its `name`, `manifest`, `metrics` and `probes`."""
     contrast = main_contrast(runs)
     everyone = [Checkpoint.of(run, contrast, causal) for run in runs]
     rows = filled([_row(checkpoint) for checkpoint in everyone])
     key = KEY if contrast == HEADLINE else KEY | {"Represented": f"a probe reads {contrast}"}
-    return Overview(_sentence(everyone), rows, key, _cautions(everyone), _figure(everyone))
+    sentence = _sentence(everyone, same_pairs(runs, pairs, contrast))
+    return Overview(sentence, rows, key, _cautions(everyone), _figure(everyone))
 
 
 def of_tests(sections: Sequence[Section]) -> Overview:
@@ -56,10 +61,10 @@ def _figure(everyone: Sequence[Checkpoint]) -> str:
     return "import-effect" if crossed else "own-items" if "own" in first.metrics else "forms"
 
 
-def _sentence(everyone: Sequence[Checkpoint]) -> str:
+def _sentence(everyone: Sequence[Checkpoint], same: Set[Names]) -> str:
     controls = [checkpoint for checkpoint in everyone if checkpoint.planted is not None]
     studied = [checkpoint for checkpoint in everyone if checkpoint.planted is None] or controls
-    text = _of_one(studied[0]) if len(studied) == 1 else _of_many(studied)
+    text = _of_one(studied[0]) if len(studied) == 1 else _of_many(studied, same)
     if studied is not controls and any(control.result for control in controls):
         whose = "the planted control" + ("s" if len(controls) > 1 else "")
         if not all(control.is_found for control in controls):
@@ -94,7 +99,7 @@ def _of_one(checkpoint: Checkpoint) -> str:
     return f"{checkpoint.name} {'; it '.join(clauses)}"
 
 
-def _of_many(studied: Sequence[Checkpoint]) -> str:
+def _of_many(studied: Sequence[Checkpoint], same: Set[Names]) -> str:
     def count(holds: Callable[[Checkpoint], object]) -> int:
         return sum(bool(holds(checkpoint)) for checkpoint in studied)
 
@@ -125,8 +130,10 @@ def _of_many(studied: Sequence[Checkpoint]) -> str:
         if found:
             used = f", and shown to be used in {count(lambda c: c.is_used) or 'none'}"
             tested = count(lambda c: c.is_found and c.interchange)
+            pairs = set(combinations([c.name for c in studied if c.is_found], 2))
+            alike = ", the same in each" if pairs and pairs <= same else ""
             clauses.append(
-                f"a direction for {variable} is found in {found}{used if tested else ''}"
+                f"a direction for {variable} is found in {found}{alike}{used if tested else ''}"
             )
         elif any(checkpoint.represented == "none found" for checkpoint in probed):
             swapped = count(lambda c: c.is_used)

@@ -132,7 +132,8 @@ class Comparison(Result):
     def _overview(self) -> Overview:
         data = self.metrics
         if data["runs"]:
-            own = overview.of_runs(data["runs"], data["causal"])
+            pairs = (data.get("directions") or {}).get("pairs", ())
+            own = overview.of_runs(data["runs"], data["causal"], pairs)
             notes = [*comparison.moves(data["shifts"]), *comparison.advice(self._answered)]
             figure = "existence" if self._headline else own.figure
             return replace(own, cautions=[*own.cautions, *notes], figure=figure)
