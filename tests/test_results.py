@@ -14,6 +14,7 @@ import pytest
 import darapti
 
 RESULTS = Path(__file__).parent.parent / "results"
+FINDINGS, DETAILS = ((RESULTS / n).read_text("utf-8") for n in ("README.md", "details.md"))
 RUNS = sorted(
     str(file.parent.relative_to(RESULTS))
     for file in RESULTS.rglob("manifest.json")
@@ -32,7 +33,7 @@ def leaves(value, path=()):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_committed_run_opens_and_its_rows_give_its_metrics(name):
     run = darapti.load(RESULTS / name)
-    is_answered = not re.match(r"existence/[^/]*-read", name)
+    is_answered = not re.match(r"existence/[^/]*-(read|modes)", name)
     assert run.finding and bool(len(run.rows)) == is_answered
     file = "comparison.json" if run.manifest["kind"] == "comparison" else "metrics.json"
     saved = leaves(json.loads((RESULTS / name / file).read_text(encoding="utf-8")))
@@ -50,15 +51,34 @@ def test_a_committed_run_keeps_its_chosen_directions(name):
             assert direction.site == result["site"] and direction.vector.norm() > 0
 
 
+@pytest.mark.parametrize("name", ["smollm3-3b", "smollm3-3b-instruct", "granite-2b"])
+def test_the_pages_give_each_search_as_its_run_does(name):
+    run = darapti.load(RESULTS / f"existence/{name}-read")
+    own = run.contrasts["subject-exists"]
+    first, last = re.findall(r"\d+", run.overview.rows[0]["Where"])
+    assert own["found"] and f"**Yes**, in layers {first} to {last} of" in FINDINGS
+    auroc = "{:.2f} [{:.2f}, {:.2f}]".format(own["auroc"], *own["interval"])
+    share = max(own["foil_shares"].values())
+    assert f"| {own['layer']} | {auroc} | {share:.2f} | {own['size']:.2g} |" in DETAILS
+
+
+def test_the_pages_compare_the_two_modes_as_their_runs_do():
+    run = darapti.load(RESULTS / "existence/smollm3-3b-modes")
+    assert run.overview.sentence.endswith("is found in 2, the same in each.")
+    compared = run.metrics["directions"]
+    at = compared["pairs"][0]["curves"][16]
+    assert "cosine is {cosine:.2f} ({floor:.2f}, {ceiling:.2f})".format(**at) in DETAILS
+    assert f"cosine is {at['cosine']:.2f}" in FINDINGS
+    across = [t["auroc"] for t in compared["transfer"] if t["source"] != t["target"]]
+    assert "transfer at {:.2f} and {:.2f}".format(*across) in DETAILS
+
+
 @pytest.mark.parametrize("family", ["smollm3-3b", "granite-2b"])
-def test_the_findings_page_gives_each_direction_as_its_runs_do(family):
-    page = (RESULTS / "README.md").read_text(encoding="utf-8")
+def test_the_details_give_each_confirmation_as_its_runs_do(family):
     compared = darapti.load(RESULTS / f"existence/{family}-read-confirm/comparison").metrics
     search, *others = compared["runs"]
     pairs, transfers = (compared["directions"][key] for key in ("pairs", "transfer"))
     first = search["probes"]["contrasts"]["subject-exists"]
-    assert first["found"] and f"at layer {first['layer']}, size {first['size']:.2g}" in page
-    assert "{:.2f} [{:.2f}, {:.2f}]".format(first["auroc"], *first["interval"]) in page
     for run in others:
         own, names = run["probes"]["contrasts"]["subject-exists"], (search["name"], run["name"])
         ((at,),) = (pair["curves"] for pair in pairs if (pair["one"], pair["other"]) == names)
@@ -72,15 +92,15 @@ def test_the_findings_page_gives_each_direction_as_its_runs_do(family):
             "{cosine:.2f} ({floor:.2f}, {ceiling:.2f})".format(**at),
             f"{transfer:.2f}",
         ]
-        assert " | ".join(cells) in page
+        assert " | ".join(cells) in DETAILS
 
 
-def test_the_findings_page_gives_each_run_that_answered_as_it_does():
-    page = (RESULTS / "README.md").read_text(encoding="utf-8")
+def test_the_pages_give_each_run_that_answered_as_it_does():
     runs = [name for name in RUNS if re.fullmatch(r"existence/.*-(instruct|base)", name)]
     for run in (darapti.load(RESULTS / name) for name in runs):
         overall, limit = run.metrics["overall"], run.contrasts["subject-exists"]["detection_limit"]
         effect = map(round, (overall["import_effect"], *overall["intervals"]["import_effect"]))
+        page = FINDINGS if "smollm2" in str(run.path) else DETAILS
         assert "| {} [{}, {}] | None found; limit {} |".format(*effect, limit) in page
     assert len(runs) == 6
 
