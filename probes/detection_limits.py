@@ -13,7 +13,7 @@ from false_findings import CASES, Made, sample
 
 from darapti.probing.analysis import Analysis
 from darapti.probing.places import Place
-from darapti.probing.search import Settings
+from darapti.probing.search import Settings, spread
 
 STRENGTHS = {"subject-exists": (0, 1), "existence": (0, 2.4), "own": (0, 0.8)}
 """Noise, and a direction that is often missed."""
@@ -28,7 +28,7 @@ def main(contrasts: tuple[str, ...] = tuple(STRENGTHS), runs: int = 20, width: i
         for strength, seed in product(STRENGTHS[name], range(runs)):
             store, settings = Made(table, strength * pattern, 0, width, seed), Settings(seed)
             search = contrast.search(table, settings)
-            size = strength / search.spread(search.read(store, PLACE.key))
+            size = strength / spread(search.variation(search.read(store, PLACE.key)))
             result = Analysis(store, settings).run(contrast, table, [PLACE])
             limit = result.get("detection_limit") or float("nan")
             outcome = {"found": result["found"], "limit": limit, "ruled_out": limit <= size}
