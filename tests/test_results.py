@@ -73,7 +73,7 @@ def test_the_pages_compare_the_two_modes_as_their_runs_do():
     assert "transfer at {:.2f} and {:.2f}".format(*across) in DETAILS
 
 
-@pytest.mark.parametrize("family", ["smollm3-3b", "granite-2b"])
+@pytest.mark.parametrize("family", ["smollm3-3b", "smollm3-3b-instruct", "granite-2b"])
 def test_the_details_give_each_confirmation_as_its_runs_do(family):
     compared = darapti.load(RESULTS / f"existence/{family}-read-confirm/comparison").metrics
     search, *others = compared["runs"]
