@@ -100,8 +100,11 @@ def test_the_pages_give_each_run_that_answered_as_it_does():
     for run in (darapti.load(RESULTS / name) for name in runs):
         overall, limit = run.metrics["overall"], run.contrasts["subject-exists"]["detection_limit"]
         effect = map(round, (overall["import_effect"], *overall["intervals"]["import_effect"]))
-        page = FINDINGS if "smollm2" in str(run.path) else DETAILS
-        assert "| {} [{}, {}] | None found; limit {} |".format(*effect, limit) in page
+        cell = "| {} [{}, {}]".format(*effect)
+        row = f"{cell} | None found; limit {limit} |"
+        assert row in (FINDINGS if "SmolLM2" in run.path.name else DETAILS)
+        if "plain" in run.path.name:  # The findings have SmolLM3's probe from its larger sample.
+            assert (f"{cell} † |" if "smollm3" in run.path.name else row) in FINDINGS
     assert len(runs) == 6
 
 
